@@ -1,0 +1,1 @@
+"""Measurements for the docs. Each takes a picture folder, and none is part of the tests."""

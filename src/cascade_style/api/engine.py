@@ -1,0 +1,210 @@
+"""Turn a checked plan into a method, a job and a context, and run them."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..core.context import Context, Progress, Store
+from ..core.job import Job
+from ..core.method import Method
+from ..core.picture import Picture
+from ..errors import MAX_STAGES, StyleError
+from ..io.metadata import Metadata
+from ..io.read import Source, fitted
+from ..methods import Color
+from ..ops.resample import resize
+from ..recipes.build import build, to_toml, with_settings, with_start
+from ..recipes.documents import Document, count_stages
+from .machine import check_memory, choose_device, forecast
+from .options import Options
+from .pictures import doodle_canvas, prepared_style, to_picture, with_colours_of
+from .plan import Plan
+from .regions import with_regions
+from .result import Interrupted, Result, Stage
+
+Notify = Callable[[str], None]
+_STYLE_SIDE = 1024
+
+
+def method_of(options: Options, document: Document | None, start: Any) -> Method:
+    """Return the recipe's method, with the settings and the start that the options ask for."""
+    method = with_settings(build(document.method, document.source) if document else options.recipe, options.set)
+    if isinstance(start, tuple):
+        other = build(start[1].method, start[1].source)
+        method = other >> method if start[0] == "rc-sroom" else with_start(method, other)
+    elif start is not None:
+        method = with_start(method, "content" if isinstance(start, Source) else start)
+    if count_stages(method.table()) > MAX_STAGES:
+        raise StyleError(f"more than {MAX_STAGES} stages, which is the limit")
+    return method
+
+
+def _check_suits(method: Method, plan: Plan) -> None:
+    if (plan.content_mask or plan.options.auto_masks) and not method.uses_masks:
+        raise StyleError(f"{method.label} cannot use masks; try semantic for paintings, or photo for photographs")
+    if len(plan.styles) > 1 and not method.mixes_styles:
+        raise StyleError(f"{method.label} matches one picture to another, so it takes one style")
+    if plan.doodle and method.photographic:
+        raise StyleError(f"{method.label} recolours a photograph, and the content is only a mask; try doodle")
+
+
+@contextmanager
+def _within_memory() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error):
+            raise StyleError("the run ran out of memory; try a smaller --size") from error
+        raise
+
+
+@dataclass
+class _Log:
+    """Follows a run: the picture so far, and each stage's losses."""
+
+    keep: Callable[[Tensor], Result] | None
+    latest: Tensor | None = None
+    stages: list[Stage] = field(default_factory=list)
+    _steps: list[dict[str, Tensor]] = field(default_factory=list)
+    _started: float = field(default_factory=time.perf_counter)
+
+    def hear(self, progress: Progress) -> None:
+        self.latest = self.latest if progress.pixels is None else progress.pixels
+        if progress.terms:
+            self._steps.append(dict(progress.terms))
+        if progress.finished:
+            losses: dict[str, list[tuple[int, float]]] = {}
+            for step, terms in enumerate(self._steps, 1):
+                for name, value in terms.items():
+                    losses.setdefault(name, []).append((step, float(value)))
+            picture = self.keep(self.latest) if self.keep and self.latest is not None else None
+            self.stages.append(
+                Stage(progress.stage, time.perf_counter() - self._started, losses, progress.reused, picture)
+            )
+            self._steps, self._started = [], time.perf_counter()
+
+
+class Run:
+    """Everything is checked by the time this exists. Nothing large is allocated until `job` or `execute`."""
+
+    def __init__(self, plan: Plan, notify: Notify) -> None:
+        self.plan, self.method = plan, method_of(plan.options, plan.document, plan.start)
+        _check_suits(self.method, plan)
+        self.notices: list[str] = []
+        self._notify, options = notify, plan.options
+        self.size = plan.size(self.method.photographic)
+        self.profile = plan.content.profile if self.method.photographic else None
+        self.metadata: Metadata = replace(
+            plan.content.metadata, recipe=to_toml(self.method, options.stored()), origin=""
+        )
+        self.context = Context(
+            choose_device(options.device), options.seed, options.effort, options.backbone, options.weights
+        )
+        self.context.total = self.method.cost(self.size, self.context)
+        check_memory(self.method if options.strength else Color(), self.size, self.context.device)
+
+    def notify(self, text: str) -> None:
+        self.notices.append(text)
+        self._notify(text)
+
+    def _load_networks(self) -> None:
+        needs, context = self.method.needs if self.plan.options.strength else set(), self.context
+        if (layers := needs - {"trained"}) and (missing := layers - set(context.backbone.layers)):
+            raise StyleError(f"this backbone has no layer {min(missing)}; try --backbone vgg19")
+        if "trained" in needs:
+            context.trained.encoder  # noqa: B018
+
+    def _style(self, source: Source) -> Picture:
+        side = (
+            _STYLE_SIDE
+            if self.method.photographic
+            else max(_STYLE_SIDE / 2, max(self.size) * self.plan.options.style_scale)
+        )
+        return prepared_style(
+            source, fitted(source.size, min(side, max(source.size))), self.profile, self.context.device
+        )
+
+    def job(self) -> Job:
+        plan, options, device = self.plan, self.plan.options, self.context.device
+        self._load_networks()
+        if options.size is None and self.size != plan.content.size:
+            self.notify(f"The output is {self.size[1]} × {self.size[0]}; give --size for a larger one, or --size full.")
+        content, styles = (
+            to_picture(plan.content, self.size, self.profile, device),
+            [self._style(style) for style in plan.styles],
+        )
+        if options.keep_colors and not self.method.photographic:  # So that their strokes come in the content's colours.
+            styles = [
+                style.with_pixels(Color().run(Job(style, (content,), style), Context(device))) for style in styles
+            ]
+        content, *styles = with_regions(plan, content, styles, self.notify)
+        if content.masks and len(leaves := self.method.leaves) > 1:
+            self.notify("The masks go to " + ", ".join(leaf.label for leaf in leaves if leaf.uses_masks) + ".")
+        init = (
+            to_picture(plan.start, self.size, self.profile, device).pixels if isinstance(plan.start, Source) else None
+        )
+        job = Job(
+            content,
+            tuple(styles),
+            content,
+            init,
+            options.style_weights,
+            options.style_scale,
+            options.strength,
+            plan.assigned,
+            plan.doodle,
+        )
+        if plan.doodle and options.strength:
+            canvas = Picture(doodle_canvas(job, self.context.generator("doodle")), None, content.masks)
+            job = replace(job, content=canvas, original=canvas)
+        return job
+
+    def finish(self, job: Job, pixels: Tensor) -> Tensor:
+        return (
+            with_colours_of(job.original.pixels, pixels) if self.plan.options.keep_colors and job.strength else pixels
+        )
+
+    def result(self, job: Job, pixels: Tensor, stages: list[Stage] | None = None) -> Result:
+        array = self.finish(job, pixels).permute(1, 2, 0).contiguous().cpu().numpy()
+        alpha = None if job.content.alpha is None else job.content.alpha.cpu().numpy()
+        return Result(
+            array,
+            alpha,
+            self.plan.content.depth,
+            self.profile,
+            self.metadata,
+            self.notices,
+            stages or [],
+            self.plan.inputs,
+        )
+
+    def execute(
+        self,
+        on_progress: Callable[[Progress], None] | None = None,
+        store: Store | None = None,
+        keep_stages: bool = False,
+    ) -> Result:
+        with _within_memory():
+            job = self.job()
+            if job.strength and (text := forecast(self.method, self.size, self.context)):
+                self.notify(text)
+            log = _Log((lambda pixels: self.result(job, pixels)) if keep_stages else None)
+
+            def callback(progress: Progress) -> None:
+                log.hear(progress)
+                if on_progress:
+                    on_progress(progress)
+
+            self.context.callback, self.context.store = callback, store
+            try:
+                return self.result(job, self.method.run(job, self.context), log.stages)
+            except KeyboardInterrupt:
+                so_far = (
+                    None if log.latest is None else self.result(job, resize(log.latest.detach(), job.size).clamp(0, 1))
+                )
+                raise Interrupted(so_far) from None

@@ -1,0 +1,76 @@
+"""Choose the device, and see whether a job fits it before starting."""
+
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import torch
+
+from ..core.context import Context
+from ..core.method import Method, area
+from ..errors import StyleError
+from ..io.read import Size, fitted
+
+_NETWORKS = 0.5e9
+_LONG_RUN = 120  # Steps.
+
+
+def local_devices() -> list[str]:
+    """Return the devices that work here, best first."""
+    gpus = [f"cuda:{i}" for i in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
+    return [*gpus, *["mps"] * torch.backends.mps.is_available(), "cpu"]
+
+
+def choose_device(name: str) -> torch.device:
+    present = [name] if name == "cpu" else local_devices()
+    wanted = {"auto": present[0], "cuda": "cuda:0"}.get(name.lower(), name.lower())
+    if wanted not in present:
+        raise StyleError(f"--device {name}: not available here; choose from {', '.join(present)}")
+    return torch.device(wanted)
+
+
+def free_memory(device: torch.device) -> float:
+    """Return the bytes that this process could still take."""
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
+    used, limits = psutil.Process().memory_info(), [psutil.virtual_memory().available + psutil.swap_memory().free / 2]
+    if sys.platform == "linux":
+        if (address_space := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
+            limits.append(address_space - used.vms)
+        with suppress(OSError, ValueError):  # A container's limit, if there is one.
+            limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - used.rss)
+    return min(limits)
+
+
+def memory_needed(method: Method, size: Size) -> float:
+    return method.memory(size) + _NETWORKS * bool(method.needs)
+
+
+def check_memory(method: Method, size: Size, device: torch.device) -> None:
+    free = free_memory(device)
+    if memory_needed(method, size) > free:
+        sides = (side for side in range(min(max(size), 20000) // 64 * 64, 0, -64))
+        fits = next((side for side in sides if memory_needed(method, fitted(size, side)) < free), None)
+        raise StyleError(
+            f"{method.label} at {size[1]} × {size[0]} needs about {memory_needed(method, size) / 1e9:.1f} GB of memory "
+            f"and {free / 1e9:.1f} GB is free" + (f"; --size {fits} would fit" if fits else "")
+        )
+
+
+def forecast(method: Method, size: Size, context: Context) -> str | None:
+    """Say what a long run will take, from the time of one small pass through the backbone."""
+    if context.total < _LONG_RUN or not method.needs - {"trained"}:
+        return None
+    probe, times = (
+        torch.zeros(3, *((256, 256) if context.device.type == "cpu" else (768, 768)), device=context.device),
+        [],
+    )
+    for _ in range(3):
+        started = time.perf_counter()
+        float(context.backbone(probe, ["relu5_1"])["relu5_1"].sum())
+        times.append(time.perf_counter() - started)
+    seconds = 3.3 * min(times) / area((probe.shape[1], probe.shape[2])) * context.total
+    duration = f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{max(5, 5 * round(seconds / 5))} seconds"
+    return f"This should take about {duration} and {(memory_needed(method, size) + 0.4e9) / 1e9:.1f} GB of memory."

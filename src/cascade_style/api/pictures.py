@@ -1,0 +1,47 @@
+"""Between decoded files and the tensors that methods work on."""
+
+import torch
+from torch import Tensor
+
+from ..core.job import Job
+from ..core.picture import Picture
+from ..io.read import Size, Source
+from ..ops.resample import blur, luma, resize
+
+
+def to_picture(source: Source, size: Size, profile: bytes | None, device: torch.device) -> Picture:
+    pixels, alpha = source.pixels(size, profile)
+    return Picture(
+        torch.from_numpy(pixels).to(device).permute(2, 0, 1),
+        None if alpha is None else torch.from_numpy(alpha).to(device),
+    )
+
+
+def prepared_style(source: Source, size: Size, profile: bytes | None, device: torch.device) -> Picture:
+    """Return the same picture each time, so that what methods remember about it is kept."""
+    key = size, profile, device
+    picture = source.prepared.get(key) or to_picture(source, size, profile, device)
+    if len(source.prepared) > 3:
+        source.prepared.clear()
+    source.prepared[key] = picture
+    return picture
+
+
+def with_colours_of(content: Tensor, pixels: Tensor) -> Tensor:
+    """Return the brightness of the pixels with the content's colour differences, eased where they would clip."""
+    brightness, chroma = luma(pixels), content - luma(content)
+    room = torch.where(chroma > 0, 1 - brightness, brightness) / (chroma.abs() + 1e-6)
+    return chroma.mul_(room.amin(0).clamp_(0, 1)).add_(brightness)
+
+
+def doodle_canvas(job: Job, generator: torch.Generator) -> Tensor:
+    """Stand in for a content picture: each region in its style's mean colour, with a little grain to grow texture
+    from.
+    """
+    matches = job.matches()
+    colours = torch.stack(
+        [torch.stack([d.weight * d.rows(d.pixels).mean(0) for d in match.donors]).sum(0) for match in matches]
+    )
+    canvas = torch.einsum("rc,rhw->chw", colours, job.shares(list(job.content.masks), job.size))
+    grain = resize(blur(torch.randn(1, 96, 96, generator=generator), 0.7), job.size).to(canvas.device)
+    return (canvas + 0.1 * grain).clamp(0, 1)

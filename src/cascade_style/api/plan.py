@@ -1,0 +1,143 @@
+"""Read and check everything that can be checked without torch."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..errors import StyleError, suggestion
+from ..io.files import check_writable
+from ..io.masks import Mask, read_mask
+from ..io.read import Size, Source, check_size, fitted, open_picture
+from ..io.write import format_for
+from ..recipes.documents import Document, find, from_table
+from .options import Options
+
+PAINTING_SIDE = 1024
+STARTS = {name: name for name in ("content", "style", "white", "salt-and-pepper", "poisson", "grey")}
+STARTS |= {"random": "white", "noise": "white", "white-noise": "white", "salt-pepper": "salt-and-pepper"}
+
+
+@dataclass(frozen=True)
+class Destination:
+    """The files that a run writes."""
+
+    output: Path | None = None
+    stages: Path | None = None
+    lut: Path | None = None
+    overwrite: bool = False
+
+    def check(self, inputs: list[Path]) -> None:
+        if self.output:
+            format_for(self.output)
+        if self.lut and self.lut.suffix.lower() != ".cube":
+            raise StyleError(f"{self.lut}: a LUT's name must end in .cube")
+        for path in filter(None, (self.output, self.lut)):
+            check_writable(path, self.overwrite, inputs)
+
+
+@dataclass(frozen=True)
+class Plan:
+    options: Options
+    document: Document | None
+    """None if the recipe was given as a method."""
+    content: Source
+    styles: list[Source]
+    content_mask: Mask | None = None
+    style_masks: list[Mask] = field(default_factory=list)
+    assigned: dict[str, int] = field(default_factory=dict)
+    doodle: bool = False
+    start: Any = None
+    """A start's name, a picture, a method, or a pair of "sroom" or "rc-sroom" and a document."""
+    inputs: list[Path] = field(default_factory=list)
+
+    def size(self, photographic: bool) -> Size:
+        asked, own = self.options.size, self.content.size
+        if asked is None:
+            asked = "full" if photographic or self.options.strength == 0 or max(own) <= PAINTING_SIDE else PAINTING_SIDE
+        return own if asked == "full" else fitted(own, asked)
+
+
+def resolve(given: dict[str, Any]) -> tuple[Options, Document | None]:
+    """Find the recipe, and lay the given options over those that it stores."""
+    options = Options.of(given)
+    if hasattr(options.recipe, "apply"):
+        return options, None
+    if not isinstance(options.recipe, str | os.PathLike | dict):
+        raise StyleError("--recipe: expected a name, a file or a method; a loss goes inside Optimize(loss=...)")
+    document = from_table(options.recipe, "recipe") if isinstance(options.recipe, dict) else find(options.recipe)
+    stored = Options.of(document.options, document.source).given
+    if options.content_mask is not None:
+        stored.pop("auto_masks", None)
+    return Options.of(stored | options.given), document
+
+
+def start_of(init: Any) -> Any:
+    if init is None or hasattr(init, "apply"):
+        return init
+    if isinstance(init, str):
+        kind, _, recipe = init.partition(":")
+        if init.lower() in STARTS:
+            return STARTS[init.lower()]
+        if kind.lower() in ("sroom", "rc-sroom"):
+            return kind.lower(), find(recipe or "fast")
+        if not set(init) & set("./\\") and not Path(init).exists():
+            choices = (
+                "; give content, style, white, salt-and-pepper, poisson, sroom:RECIPE, rc-sroom:RECIPE or a picture"
+            )
+            raise StyleError(f"--init {init}: no such start{suggestion(init, STARTS) or choices}")
+    return open_picture(init, "init")
+
+
+def _check_counts(options: Options, styles: int) -> None:
+    if not styles:
+        raise StyleError("at least one style is needed")
+    if options.style_weights and (len(options.style_weights) != styles or not any(options.style_weights)):
+        raise StyleError(f"--style-weights: give one for each of the {styles} styles, not all 0")
+    if options.auto_masks and (options.content_mask is not None or options.style_mask):
+        raise StyleError(
+            "--auto-masks cannot be used with masks of your own; `cascade-style masks` writes ones to edit"
+        )
+    if options.content_mask is None and (options.style_mask or options.region):
+        raise StyleError(f"{'--style-mask' if options.style_mask else '--region'} needs --content-mask too")
+    if options.content_mask is not None and not (options.style_mask or options.region):
+        raise StyleError("--content-mask needs --style-mask too, or --region to give its regions their styles")
+    if len(options.style_mask) not in (0, styles):
+        raise StyleError(f"--style-mask: give one for each style; there are {len(options.style_mask)} for {styles}")
+
+
+def _assignments(options: Options, mask: Mask, styles: int) -> dict[str, int]:
+    assigned = {}
+    for entry in options.region:
+        colour, _, number = entry.rpartition("=")
+        if not colour or not number.strip().isdecimal() or not 1 <= int(number) <= styles:
+            raise StyleError(f"--region {entry}: expected COLOUR=N, with N from 1 to {styles}")
+        assigned[mask.names[mask.find(colour)]] = int(number) - 1
+    return assigned
+
+
+def plan(content: Any, style: Any, given: dict[str, Any]) -> Plan:
+    options, document = resolve(given)
+    several = list(style) if isinstance(style, list | tuple) else [style]
+    _check_counts(options, len(several))
+    picture, styles, start = (
+        open_picture(content, "content"),
+        [open_picture(each, "style") for each in several],
+        start_of(options.init),
+    )
+    if isinstance(options.size, int):
+        check_size("--size", *reversed(fitted(picture.size, options.size)))
+    if options.weights and not options.weights.is_file():
+        raise StyleError(f"{options.weights}: no such weights file")
+    sources, regions = [picture, *styles, start, document], dict[str, Any]()
+    if options.content_mask is not None:
+        ours, *theirs = (open_picture(mask, "mask") for mask in (options.content_mask, *options.style_mask))
+        mask, sources = read_mask(ours, picture.size), [*sources, ours, *theirs]
+        regions = {
+            "content_mask": mask,
+            "style_masks": [read_mask(each, painting.size) for each, painting in zip(theirs, styles, strict=False)],
+            "assigned": _assignments(options, mask, len(styles)),
+            "doodle": ours.size == picture.size and (ours.rgb == picture.rgb).min() > 0,
+        }
+    inputs = [path for source in sources if (path := getattr(source, "path", None))]
+    return Plan(options, document, picture, styles, start=start, inputs=inputs, **regions)

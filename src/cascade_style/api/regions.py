@@ -1,0 +1,125 @@
+"""Give the pictures their regions: from masks, or found in the pictures themselves."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..core.picture import Picture
+from ..errors import StyleError
+from ..io.masks import Mask, pair
+from ..io.read import open_picture
+from ..io.write import Output
+from ..nets.dino import load_dino
+from ..ops.resample import at_most, resize
+from ..ops.segments import corresponding_regions, snap
+from .machine import choose_device
+from .pictures import to_picture
+from .plan import Plan
+
+_MASK_SIDE = 384
+COLOURS = [
+    (0, 0, 255),
+    (0, 255, 0),
+    (255, 0, 0),
+    (255, 255, 0),
+    (255, 255, 255),
+    (0, 0, 0),
+    (255, 0, 255),
+    (0, 255, 255),
+]
+COLOURS += [
+    (128, 128, 128),
+    (255, 128, 0),
+    (128, 0, 255),
+    (0, 128, 0),
+    (128, 0, 0),
+    (0, 128, 255),
+    (255, 128, 255),
+    (128, 255, 128),
+]
+
+
+def _hex(index: int) -> str:
+    return "#{:02x}{:02x}{:02x}".format(*COLOURS[index])
+
+
+def _with_masks(picture: Picture, planes: Tensor, labels: list[str], reach: float) -> Picture:
+    size = at_most(picture.size, _MASK_SIDE)
+    planes = resize(planes.to(picture.pixels.device), size, "bilinear")
+    if reach:
+        planes = snap(planes, picture.resized(size).pixels, reach)
+    return replace(picture, masks=dict(zip(labels, planes, strict=True)))
+
+
+def _planes(mask: Mask) -> Tensor:
+    return torch.from_numpy(mask.labels == np.arange(len(mask.names))[:, None, None]).float()
+
+
+def _from_masks(plan: Plan, mask: Mask, content: Picture, styles: list[Picture]) -> list[Picture]:
+    pictures = [_with_masks(content, _planes(mask), mask.names, 0 if plan.doodle else 0.012)]
+    for theirs, style in zip(plan.style_masks, styles, strict=False):
+        partners = pair(mask, theirs)
+        labels = [
+            mask.names[partners[i]] if i in partners else f"{name} (style)" for i, name in enumerate(theirs.names)
+        ]
+        pictures.append(_with_masks(style, _planes(theirs), labels, 0))
+    if not (plan.assigned or any(label in mask.names for style in pictures[1:] for label in style.masks)):
+        theirs_all = ", ".join(name for each in plan.style_masks for name in each.names)
+        raise StyleError(
+            f"the masks have no region in common: the content's are {', '.join(mask.names)}; the style's {theirs_all}"
+        )
+    return pictures + styles[len(plan.style_masks) :]
+
+
+def _found(pictures: list[Picture]) -> list[Picture]:
+    dino = load_dino(pictures[0].pixels.device)
+    small = [picture.resized(at_most(picture.size, 448)).pixels for picture in pictures]
+    planes, found = corresponding_regions([dino(pixels) for pixels in small], small), []
+    for picture, own in zip(pictures, planes, strict=True):
+        present = own.flatten(1).any(1).nonzero()[:, 0].tolist()
+        found.append(_with_masks(picture, own[present], [_hex(index) for index in present], 0.035))
+    return found
+
+
+def with_regions(plan: Plan, content: Picture, styles: list[Picture], notify: Callable[[str], None]) -> list[Picture]:
+    """Return the content and the styles with their masks, and say what paired."""
+    if plan.content_mask is None and not plan.options.auto_masks:
+        return [content, *styles]
+    content, *styles = (
+        _from_masks(plan, plan.content_mask, content, styles) if plan.content_mask else _found([content, *styles])
+    )
+    notify(_pairing(content, styles, plan.assigned))
+    return [content, *styles]
+
+
+def _pairing(content: Picture, styles: list[Picture], assigned: dict[str, int]) -> str:
+    theirs = [label for style in styles for label in style.masks]
+    groups = {
+        "paired": [label for label in content.masks if label in theirs and label not in assigned],
+        "given a style": [f"{label} style {index + 1}" for label, index in assigned.items()],
+        "only in the content": [label for label in content.masks if label not in theirs and label not in assigned],
+        "only in the style": list(
+            dict.fromkeys(label.removesuffix(" (style)") for label in theirs if label not in content.masks)
+        ),
+    }
+    return "Regions " + "; ".join(f"{kind}: {', '.join(labels)}" for kind, labels in groups.items() if labels) + "."
+
+
+def find_masks(
+    content: Any, style: Any, device: str = "auto", on_notice: Callable[[str], None] = lambda text: None
+) -> tuple[Output, Output]:
+    """Find corresponding regions, and return the content's and the style's masks in flat colours."""
+    sources, masks = [open_picture(content, "content"), open_picture(style, "style")], []
+    pictures = [to_picture(source, at_most(source.size, 2048), None, choose_device(device)) for source in sources]
+    pictures = _found(pictures)
+    on_notice(_pairing(pictures[0], pictures[1:], {}))
+    for picture, source in zip(pictures, sources, strict=True):
+        size = picture.size if max(source.size) > 2048 else source.size
+        regions = resize(torch.stack(list(picture.masks.values())), size, "bilinear").max(0).indices.cpu().numpy()
+        palette = np.array([list(bytes.fromhex(label[1:])) for label in picture.masks], np.float32) / 255
+        masks.append(Output(palette[regions]))
+    return masks[0], masks[1]

@@ -1,0 +1,44 @@
+"""The one verb."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .plan import Destination, plan
+from .result import Result
+
+if TYPE_CHECKING:
+    from ..core.context import Progress
+
+PathLike = str | os.PathLike[str]
+
+
+def stylize(
+    content: Any,
+    style: Any,
+    recipe: Any = "art",
+    *,
+    output: PathLike | None = None,
+    stages: PathLike | None = None,
+    lut: PathLike | None = None,
+    overwrite: bool = False,
+    on_progress: "Callable[[Progress], None] | None" = None,
+    on_notice: Callable[[str], None] = lambda text: None,
+    **options: Any,
+) -> Result:
+    """Give the content the style of another picture, or of a list of them.
+
+    Pictures and masks are paths, PIL images, `(H, W, C)` arrays, `(C, H, W)` tensors, results, or what `open_picture`
+    returns. The recipe is a name, a chain of names, a file or a method. Other keywords are the fields of `Options`.
+
+    `output`, `stages` and `lut` name files to write. They are checked before the work starts, and with `output` a long
+    run keeps a checkpoint beside it. Bad input raises `StyleError`. Ctrl-C raises `Interrupted`.
+    """
+    checked = plan(content, style, {"recipe": recipe, **options})
+    output, stages, lut = (Path(path) if path else None for path in (output, stages, lut))
+    destination = Destination(output, stages, lut, overwrite)
+    destination.check(checked.inputs)
+    from .deliver import deliver
+
+    return deliver(checked, destination, on_progress, on_notice)

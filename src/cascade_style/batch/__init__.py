@@ -1,0 +1,1 @@
+"""Many pictures, through any `concurrent.futures` executor."""

@@ -1,0 +1,149 @@
+"""What a batch is to make: from files and folders, or from a list that a spreadsheet saved."""
+
+import csv
+import hashlib
+import io
+import os
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..errors import StyleError, suggestion
+from ..io.read import open_input
+from ..io.write import FORMATS
+
+SUFFIXES = {*FORMATS, ".heic", ".heif", ".gif", ".bmp", ".jfif", ".jpe"}
+COLUMNS = ("content", "style", "content_mask", "style_mask", "output")
+REPORT = "report.csv"
+
+
+@dataclass(frozen=True)
+class Item:
+    content: Path
+    style: Path
+    content_mask: Path | None = None
+    style_mask: Path | None = None
+    output: str = ""
+    """Its name within the output folder."""
+    problem: str = ""
+    """Why it cannot be made, if its row is at fault."""
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [path for path in (self.content, self.style, self.content_mask, self.style_mask) if path]
+
+
+def pictures_in(path: Path) -> list[Path]:
+    """Return a file, or the pictures directly in a folder, passing over hidden files and other kinds."""
+    if not path.is_dir():
+        open_input(path).close()
+        return [path]
+    try:
+        found = sorted(
+            p for p in path.iterdir() if p.suffix.lower() in SUFFIXES and not p.name.startswith(".") and not p.is_dir()
+        )
+    except OSError as error:
+        raise StyleError(f"{path}: cannot be read: {error.strerror}") from error
+    if not found:
+        raise StyleError(f"{path}: there are no pictures in this folder")
+    return found
+
+
+def every_pair(contents: Path, styles: Path) -> list[Item]:
+    pictures = pictures_in(contents)
+    return [Item(content, style) for style in pictures_in(styles) for content in pictures]
+
+
+def _column(cell: str) -> str:
+    return re.sub(r"[\s_-]+", "_", cell.strip().lower())
+
+
+def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """Return the header and the numbered rows below it.
+
+    The separator is whichever gives a row with both needed columns.
+    """
+    try:
+        with open_input(path) as file:
+            text = file.read().decode("utf-8-sig")
+        for separator in ",;\t|":
+            rows = list(
+                enumerate(csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True), 1)
+            )
+            for number, row in rows:
+                if {"content", "style"} <= set(header := [_column(cell) for cell in row]):
+                    return header, rows[number:]
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise StyleError(
+            f'{path}: not a UTF-8 list; save it as "CSV UTF-8", or give the styles as a second argument'
+        ) from error
+    raise StyleError(f"{path}: no header row with the columns content and style")
+
+
+def listed(path: Path) -> list[Item]:
+    """Read a CSV list. Its paths are relative to its own folder."""
+    header, rows = _table(path)
+    for name, count in Counter(filter(None, header)).items():
+        if count > 1 and name in COLUMNS:
+            raise StyleError(f"{path}: the column {name} is there twice")
+        if name not in COLUMNS and (hint := suggestion(name, set(COLUMNS) - set(header))) and "mask" in name + hint:
+            raise StyleError(f"{path}: unknown column {name}{hint}")
+    items = []
+    for number, row in rows:
+        cells = {
+            name: cell.strip() for name, cell in zip(header, row, strict=False) if name in COLUMNS and cell.strip()
+        }
+        if not cells or [_column(cell) for cell in row] == header:
+            continue
+        files = {
+            name: path.parent / os.path.expanduser(cell.replace("\\", "/"))
+            for name, cell in cells.items()
+            if name != "output"
+        }
+        missing = [name for name in COLUMNS[:2] if name not in cells]
+        problem = f"{path.name}, row {number}: no {missing[0]} is given" if missing else ""
+        if any(cell.strip() for cell in row[len(header) :]):
+            problem = (
+                f"{path.name}, row {number}: more cells than columns; put quotes round a name that holds the separator"
+            )
+        items.append(
+            Item(
+                **dict.fromkeys(missing, Path()) | files,
+                output=cells.get("output", "").replace("\\", "/"),
+                problem=problem,
+            )
+        )
+    if not items:
+        raise StyleError(f"{path}: the list has no rows")
+    return items
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", os.path.normpath(name)).casefold()
+
+
+def named(items: list[Item], folder: Path, suffix: str) -> list[Item]:
+    """Give every item an output of its own: CONTENT--STYLE, each with its extension, and a digest where that is not
+    enough.
+    """
+    items = list(dict.fromkeys(items))
+    names = [
+        item.output + suffix * (not Path(item.output).suffix)
+        if item.output
+        else f"{item.content.name}--{item.style.name}{suffix}"
+        for item in items
+    ]
+    counts, done = Counter(map(_folded, names)), []
+    for item, name in zip(items, names, strict=True):
+        problem, shared = item.problem, counts[_folded(name)] > 1
+        if not item.output and (shared or len(os.fsencode(name)) > 200):
+            places = [os.path.relpath(path, folder) for path in item.inputs]
+            name = f"{name.removesuffix(suffix)[:48]}--{hashlib.sha256(repr(places).encode()).hexdigest()[:8]}{suffix}"
+        elif shared:
+            problem = problem or f"{name}: more than one row has this output"
+        elif not (folder / name).resolve().is_relative_to(folder.resolve()):
+            problem = problem or f"{name}: an output must lie inside the output folder"
+        done.append(replace(item, output=name, problem=problem))
+    return done

@@ -1,0 +1,32 @@
+"""The command. It imports the engine only once a command needs it."""
+
+import gc
+import os
+import sys
+
+from ..errors import StyleError
+
+
+def main(arguments: list[str] | None = None) -> int:
+    from cyclopts import CycloptsError
+
+    from .commands import app
+    from .display import say
+
+    try:
+        return app(arguments, exit_on_error=False, print_error=False, result_action="return_value") or 0
+    except (StyleError, CycloptsError) as error:
+        say("error: " + " ".join(str(error).splitlines()))
+        return 1 if isinstance(error, StyleError) else 2
+    except KeyboardInterrupt as stop:
+        say(f"Stopped. The picture so far is in {path}." if (path := getattr(stop, "path", None)) else "Stopped.")
+        return 130
+
+
+def command() -> None:
+    """Run `main` as a process of its own, sparing it the second that collecting and unloading torch's objects takes."""
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # Huge pages for torch's large tensors.
+    gc.set_threshold(200_000, 20, 20)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

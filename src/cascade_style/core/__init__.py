@@ -1,0 +1,1 @@
+"""The vocabulary that losses, methods and recipes share."""

@@ -1,0 +1,141 @@
+"""What a method is asked to do, and which part of which style each part of the content takes."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+
+from ..ops.moments import as_rows
+from ..ops.resample import Size, resize, size_of, workable
+from .picture import Picture
+
+T = TypeVar("T")
+Regions = Literal["ignore", "all", "paired", "unmapped"]
+"""Which regions a loss or method treats one by one. See `Job.matches`."""
+
+
+def positions(picture: Picture, label: str | None, size: Size) -> Tensor | None:
+    """Return the indices of a region's positions on a grid, or None for all. A tiny region still gets its best one."""
+    cover = picture.coverage(label, size)
+    return None if cover is None else (cover.flatten() >= cover.max() / 2).nonzero()[:, 0]
+
+
+def select(features: Tensor, where: Tensor | None) -> Tensor:
+    """Return the `(N, C)` vectors of a `(C, H, W)` map at these positions."""
+    return as_rows(features) if where is None else as_rows(features).index_select(0, where)
+
+
+class Donor(NamedTuple):
+    """A style, or one region of it, and its share in what a part of the content takes."""
+
+    style: Picture
+    label: str | None
+    weight: float
+    size: Size
+    """The size at which the style is read."""
+
+    @property
+    def pixels(self) -> Tensor:
+        return self.style.resized(self.size).pixels
+
+    def rows(self, features: Tensor) -> Tensor:
+        """Return the vectors of the style's features that lie in the region."""
+        return select(features, positions(self.style, self.label, size_of(features)))
+
+    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+        return self.style.remember((key, self.label, self.size), compute)
+
+
+class Match(NamedTuple):
+    label: str | None
+    """A region of the content, or None for all of it."""
+    area: float
+    donors: tuple[Donor, ...]
+
+    @property
+    def weights(self) -> list[float]:
+        return [donor.weight for donor in self.donors]
+
+
+@dataclass(frozen=True)
+class Job:
+    content: Picture
+    """What a method restyles, at the size that it must return. In a chain, the last stage's output."""
+    styles: tuple[Picture, ...]
+    original: Picture
+    """The content as it was read, for smoothing and edges."""
+    init: Tensor | None = None
+    """Where an optimiser starts, in place of its own setting."""
+    style_weights: tuple[float, ...] = ()
+    style_scale: float = 1.0
+    strength: float = 1.0
+    assigned: Mapping[str, int] = field(default_factory=dict)
+    """Regions that take only one of the styles, by its index."""
+    doodle: bool = False
+    """There is no content picture, only its mask."""
+
+    @property
+    def size(self) -> Size:
+        return self.content.size
+
+    @property
+    def blend(self) -> float:
+        """How far a style term's target lies from the content's own statistics towards the style's."""
+        return 1.0 if self.doodle else min(self.strength, 1.0)
+
+    def resized(self, size: Size) -> "Job":
+        content = self.content.resized(size)
+        return replace(
+            self, content=content, original=content if self.original is self.content else self.original.resized(size)
+        )
+
+    def after(self, pixels: Tensor) -> "Job":
+        """Return the job of the stage after one that gave these pixels (Cascade Style Transfer, Eq. 1)."""
+        return replace(self, content=self.content.with_pixels(pixels), init=pixels, doodle=False)
+
+    def _donors(self, indices: list[int], label: str | None) -> tuple[Donor, ...]:
+        weights = [self.style_weights[i] if self.style_weights else 1.0 for i in indices]
+        weights = weights if any(weights) else [1.0] * len(indices)
+        donors = []
+        for style, weight in zip((self.styles[i] for i in indices), weights, strict=True):
+            # A style is shrunk to the content's long side but never blown up into blur, unless the scale asks for it.
+            scale = min(self.style_scale * max(self.size) / max(style.size), max(1.0, self.style_scale))
+            donors.append(
+                Donor(
+                    style, label if label in style.masks else None, weight / sum(weights), workable(style.size, scale)
+                )
+            )
+        return tuple(donor for donor in donors if donor.weight)
+
+    def matches(self, regions: Regions = "all") -> list[Match]:
+        """Say what each part of the content takes.
+
+        - ignore: the whole content takes the whole styles, as it does when there are no masks.
+        - paired: only the regions that a style has too, or that were given a style.
+        - all: those, and the content's other regions, which take the whole styles.
+        - unmapped: those others (DeepObjStyle's STP-C); and the whole content takes each region that only a style
+          has (STP-S), with the area that the region has there.
+        """
+        everyone = list(range(len(self.styles)))
+        if regions == "ignore" or not self.content.masks:
+            return [] if regions == "unmapped" else [Match(None, 1.0, self._donors(everyone, None))]
+        found = []
+        for label, mask in self.content.masks.items():
+            partners = [i for i in everyone if label in self.styles[i].masks]
+            partners = [self.assigned[label]] if label in self.assigned else partners
+            if regions == "all" or bool(partners) == (regions == "paired"):
+                found.append(Match(label, float(mask.mean()), self._donors(partners or everyone, label)))
+        if regions == "unmapped":
+            for whole in self._donors(everyone, None):
+                for label, mask in whole.style.masks.items():
+                    if label not in self.content.masks:
+                        found.append(
+                            Match(None, whole.weight * float(mask.mean()), (whole._replace(label=label, weight=1.0),))
+                        )
+        return found
+
+    def shares(self, labels: list[str], size: Size) -> Tensor:
+        """Return the content's masks for these regions, as `(len(labels), h, w)`."""
+        return resize(torch.stack([self.content.masks[label] for label in labels]), size, "bilinear")

@@ -1,0 +1,67 @@
+"""Settings are values: frozen, validated, free of tensors, and the one source of defaults and help."""
+
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from ..errors import suggestion
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+    def changed(self, **changes: Any) -> Self:
+        """Return a copy with these fields changed, and checked."""
+        return type(self)(**{**dict(self), **changes})
+
+
+class Part(Settings):
+    """Something that a recipe can name. Giving a subclass a `name` registers it."""
+
+    name: ClassVar[str]
+    key: ClassVar[str]
+    """The key that holds the name in a recipe's table."""
+    registry: ClassVar[dict[str, type[Any]]]
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        if "name" in vars(cls):
+            taken = cls.registry.get(cls.name, cls)
+            if (taken.__module__, taken.__qualname__) != (cls.__module__, cls.__qualname__):
+                raise TypeError(f"the name {cls.name!r} already belongs to {taken.__qualname__}")
+            cls.registry[cls.name] = cls
+
+    @classmethod
+    def parse(cls, value: Any) -> Any:
+        """Turn a recipe's table into the part that it names."""
+        if isinstance(value, cls):
+            return value
+        if not isinstance(value, dict):
+            raise ValueError(f'expected a table with {cls.key} = "..."')
+        fields = dict(value)
+        name = str(fields.pop(cls.key, ""))
+        if name not in cls.registry:
+            hint = suggestion(name, cls.registry) or f"; choose from {', '.join(sorted(cls.registry))}"
+            raise ValueError(f"unknown {cls.key} {name!r}{hint}")
+        known = cls.registry[name].model_fields
+        if unknown := [key for key in fields if key not in known]:
+            raise ValueError(
+                f"{name} has no setting {unknown[0]!r}"
+                + (suggestion(unknown[0], known) or f"; it has {', '.join(known)}")
+            )
+        return cls.registry[name].model_validate(fields)
+
+    def table(self) -> dict[str, Any]:
+        """Return the table that `parse` would turn back into this part, with every default spelled out."""
+        return {
+            self.key: getattr(self, "name", type(self).__name__),
+            **{key: _plain(value) for key, value in self if value is not None},
+        }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Part):
+        return value.table()
+    return [_plain(item) for item in value] if isinstance(value, tuple) else value

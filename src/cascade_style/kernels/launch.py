@@ -1,0 +1,40 @@
+"""Compile a kernel, and run it on tensors with as many threads as torch uses."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Floats = NDArray[np.float32]
+
+_ONE_AT_A_TIME = threading.Lock()  # numba's fallback thread pool aborts if two threads enter it.
+
+helper = numba.njit(error_model="numpy", _nrt=False)
+"""Compile a function that kernels call. It allocates nothing, so it counts no references."""
+
+
+def kernel(function: Callable[..., None]) -> Callable[..., None]:
+    """Compile `function(workers, ...)`. Callers omit `workers`, and pass contiguous tensors for its flat arrays."""
+    compiled = numba.njit(parallel=True, cache=True, nogil=True, error_model="numpy")(function)
+
+    def launch(*arguments: Any) -> None:
+        flat = [a.detach().view(-1).numpy() if isinstance(a, Tensor) else a for a in arguments]
+        workers = torch.get_num_threads()
+        with _ONE_AT_A_TIME:
+            compiled(workers, *flat)
+        if torch.get_num_threads() != workers:  # Starting numba's pool resets the OpenMP setting that both share.
+            torch.set_num_threads(workers)
+
+    return launch
+
+
+@helper
+def share(count: int, worker: int, workers: int) -> tuple[int, int]:
+    """Return the range of `count` items that falls to one worker."""
+    index = int(np.intp(worker))  # prange counts in unsigned integers, which mix with signed ones into floats.
+    return count * index // workers, count * (index + 1) // workers

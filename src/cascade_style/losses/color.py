@@ -1,0 +1,55 @@
+from typing import ClassVar
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from ..core.context import Context
+from ..core.job import Job, Regions, positions
+from ..core.loss import Loss, Objective
+from ..core.view import View
+from ..nets.vgg import PIXELS
+from ..ops.colour import directions, pooled, quantiles, ranks, thinned
+from ..ops.moments import as_rows
+
+_SAMPLES, _AXES = 8192, 16
+
+
+class ColorDistribution(Loss):
+    """Match the style's colours: the squared sliced Wasserstein distance in RGB, over the style's variance."""
+
+    name: ClassVar[str] = "color"
+
+    regions: Regions = "all"
+    chroma: float = Field(1.0, ge=0, le=100)
+    """How much more a difference in colour counts than one in brightness."""
+
+    def bind(self, job: Job, context: Context) -> Objective:
+        axes, device = directions(_AXES, context.device), context.device
+        axes = axes.mean(0).lerp(axes, self.chroma)
+        content, terms, places = as_rows(job.content.pixels), [], []
+        for match in job.matches(self.regions):
+            where, most = positions(job.content, match.label, job.size), max(256, round(_SAMPLES * match.area))
+            where = thinned(len(content), most, device) if where is None else where[thinned(len(where), most, device)]
+            colours = pooled([donor.rows(donor.pixels) for donor in match.donors], match.weights, _SAMPLES)
+            goal = quantiles((content[where] @ axes).T, len(where)).lerp(
+                quantiles((colours @ axes).T, len(where)), job.blend
+            )
+            terms.append((match.area, goal))
+            places.append(where)
+        if not terms:
+            return lambda view: torch.zeros((), device=device)
+        (whole,) = job.matches("ignore")
+        variance = sum(d.weight * d.pixels.var((1, 2), correction=0).mean() for d in whole.donors) + 0.005
+        everywhere = torch.cat(places)
+        rows, columns = everywhere // job.size[1], everywhere % job.size[1]
+
+        def objective(view: View) -> Tensor:
+            parts = (axes.T @ view[PIXELS][:, rows, columns]).split([len(where) for where in places], 1)
+            errors = [
+                area * (x.gather(1, ranks(x)) - goal).square().mean()
+                for x, (area, goal) in zip(parts, terms, strict=True)
+            ]
+            return torch.stack(errors).sum() / variance
+
+        return objective

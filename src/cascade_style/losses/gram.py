@@ -1,0 +1,82 @@
+from typing import Annotated, ClassVar, Literal, Self
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor
+
+from ..core.context import Context
+from ..core.job import Job, Match, Regions
+from ..core.loss import Additive, Layers, Loss
+from ..ops.moments import Moments, mixture
+from .targets import Region, as_moments, donor_moments, region_moments
+
+
+def relative_distance(ours: Moments, goal: Moments, floor: float) -> Tensor:
+    """Compare moments with each channel in units of the goal's own RMS, so that no weights file or style sets the
+    scale.
+    """
+    energy = goal.gram.diagonal()
+    units = (energy + 0.1 * energy.mean() + floor).rsqrt()
+    scale = units.outer(units)
+    grams = ((ours.gram - goal.gram) * scale).square().sum() / (goal.gram * scale).square().sum().clamp(min=1)
+    return grams + ((ours.mean - goal.mean) * units).square().mean()
+
+
+class Gram(Loss):
+    """Match the style's feature correlations (Gatys et al. 2016; Cascade Style Transfer, Eq. 3-4).
+
+    Layers are summed. With regions, each has its own matrices and counts by its area (Luan et al. 2017).
+    Departure: each matrix is divided by its own number of positions, so the two pictures may differ in size.
+    """
+
+    name: ClassVar[str] = "gram"
+    additive: ClassVar[bool] = True
+
+    layers: Layers = ("relu1_1", "relu2_1", "relu3_1", "relu4_1", "relu5_1")
+    """Deeper layers carry larger motifs."""
+    layer_weights: tuple[Annotated[float, Field(ge=0)], ...] = ()
+    """One for each layer; all 1 if left out."""
+    form: Literal["relative", "gatys", "mean"] = "relative"
+    """relative: free of scale. gatys: Eq. 4. mean: mean((ΔG/C)²), as in most programs.
+
+    The last two are at Caffe scale.
+    """
+    regions: Regions = "all"
+
+    @model_validator(mode="after")
+    def _one_weight_a_layer(self) -> Self:
+        if len(set(self.layers)) != len(self.layers) or len(self.layer_weights) not in (0, len(self.layers)):
+            raise ValueError("layers must differ, and layer_weights needs one number for each")
+        return self
+
+    def _goals(self, match: Match, job: Job, context: Context) -> list[Moments]:
+        by_layer = zip(*(donor_moments(donor, self.layers, context) for donor in match.donors), strict=True)
+        goals = [mixture(list(parts), match.weights) for parts in by_layer]
+        if job.blend < 1:
+            own = region_moments(job.content, job.size, self.layers, context)[match.label]
+            goals = [start.towards(goal, job.blend) for start, goal in zip(own, goals, strict=True)]
+        return goals
+
+    def _distance(self, ours: Moments, goal: Moments, gain: float) -> Tensor:
+        if self.form == "relative":
+            return relative_distance(ours, goal, floor=(10 / gain) ** 2)
+        error = ((ours.gram - goal.gram) * gain**2).square().mean()
+        return error / 4 if self.form == "gatys" else error / len(goal.mean) ** 2
+
+    def bind(self, job: Job, context: Context) -> Additive:
+        matches = job.matches(self.regions)
+        regions = [Region(job.content, match.label, job.size, self.layers) for match in matches]
+        goals = [goal for match in matches for goal in self._goals(match, job, context)]
+        weights = [
+            match.area * weight for match in matches for weight in self.layer_weights or [1.0] * len(self.layers)
+        ]
+        gains = [context.backbone.caffe_gain(layer) for layer in self.layers] * len(matches)
+
+        def value(sums: list[Tensor]) -> Tensor:
+            terms = zip(weights, as_moments(sums), goals, gains, strict=True)
+            return sum(
+                (weight * self._distance(ours, goal, gain) for weight, ours, goal, gain in terms),
+                torch.zeros((), device=context.device),
+            )
+
+        return Additive(lambda view: [part for region in regions for part in region.sums(view)], value)

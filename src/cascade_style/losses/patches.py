@@ -1,0 +1,70 @@
+from typing import ClassVar, Literal
+
+from pydantic import Field
+from torch import Tensor
+
+from ..core.context import Context
+from ..core.job import Job
+from ..core.loss import Additive, Layers, Loss
+from ..core.view import View, layer_size
+from ..ops.moments import squared_distance
+from ..ops.tiles import Tile
+from .patch_bank import PatchBank, Search
+from .targets import whole
+
+
+class Patches(Loss):
+    """Pull each 3×3 patch of features to its likest style patch (Li and Wand 2016; Cascade Style Transfer, Eq. 5-7).
+
+    The error is taken against the overlap average of the matched patches, as Li and Wand's program does. With regions,
+    one-hot masks steer the matching (Champandard 2016) but are no part of the error.
+    """
+
+    name: ClassVar[str] = "patches"
+    additive: ClassVar[bool] = True
+
+    layers: Layers = ("relu3_1", "relu4_1")
+    form: Literal["relative", "caffe"] = "relative"
+    """Each layer's mean squared error, over the style's mean square or at Caffe scale."""
+    stride: int = Field(1, ge=1, le=3)
+    style_stride: int = Field(1, ge=1, le=8)
+    dimensions: int = Field(32, ge=0)
+    """Match on this many principal components of each position; 0 is all of them."""
+    rematch: int = Field(5, ge=1, le=100)
+    """Steps between searches."""
+    by_position: bool = False
+    """Normalise each position before matching, as neural doodles do."""
+    variety: float = Field(0.0, ge=0, le=1)
+    """Favour the style's patches that nothing matches well."""
+    regions: Literal["ignore", "all"] = "all"
+    mask_weight: float = Field(10.0, ge=0, le=1000)
+    """How much lying in the right region counts, against a likeness of at most 1: the paper's λ."""
+
+    @property
+    def period(self) -> int:
+        return self.rematch
+
+    def bind(self, job: Job, context: Context) -> Additive:
+        search = Search(
+            3, self.stride, self.style_stride, self.dimensions, self.by_position, self.variety, self.mask_weight
+        )
+        matches = job.matches(self.regions)
+        styles = {id(d.style): d for match in matches for d in match.donors}
+        maps = {key: whole(donor.pixels, self.layers, context) for key, donor in styles.items()}
+        banks = {k: PatchBank(matches, lambda donor, k=k: maps[id(donor.style)][k], search) for k in self.layers}  # type: ignore[misc]
+        regions = {layer: bank.regions(job, layer_size(job.size, layer)) for layer, bank in banks.items()}
+        scales = {}
+        for layer, bank in banks.items():
+            gain, (height, width) = context.backbone.caffe_gain(layer), layer_size(job.size, layer)
+            unit = gain**-2 if self.form == "caffe" else bank.rows.square().mean() + (50 / gain) ** 2
+            scales[layer] = job.blend**2 / (unit * height * width * bank.rows.shape[1])
+        goals: dict[tuple[str, Tile | None], tuple[int, Tensor]] = {}
+
+        def error(view: View, layer: str) -> Tensor:
+            era, key, masks = view.step // self.rematch, (layer, view.tile), regions[layer]
+            if key not in goals or goals[key][0] != era:
+                swapped = banks[layer].swap(view[layer].detach(), None if masks is None else view.seen(masks, layer))
+                goals[key] = era, view.owned(swapped, layer)
+            return scales[layer] * squared_distance(view.owned(view[layer], layer), goals[key][1])
+
+        return Additive(lambda view: [error(view, layer) for layer in banks])

@@ -1,0 +1,100 @@
+"""Statistics of whole pictures for losses to aim at, gathered tile by tile so that memory stays bounded."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from ..core.context import Context
+from ..core.job import Donor, positions, select
+from ..core.picture import Picture
+from ..core.view import View, layer_size
+from ..nets.vgg import PIXELS, Features, reach
+from ..ops.moments import Moments, moment_sums
+from ..ops.resample import Size, size_of
+from ..ops.tiles import Tile, tiles
+
+
+def cut(size: Size, layers: Sequence[str], context: Context) -> list[Tile] | list[None]:
+    """Return tiles whose margins make these layers exact, or `[None]` if the picture fits in one."""
+    found = tiles(size, context.tile_pixels, max(map(reach, layers), default=1))
+    return found if size[0] * size[1] > 3 * context.tile_pixels else [None]
+
+
+def look(pixels: Tensor, layers: Sequence[str], context: Context) -> Features:
+    """Return the backbone's features, without loading it if only the pixels are wanted."""
+    return context.backbone(pixels, layers, context.pooling) if layers else {PIXELS: pixels}
+
+
+def views(pixels: Tensor, layers: Sequence[str], context: Context, step: int = 0) -> Iterator[View]:
+    for tile in cut(size_of(pixels), layers, context):
+        yield View(look(tile.with_margins(pixels) if tile else pixels, layers, context), step, tile)
+
+
+def whole(pixels: Tensor, layers: Sequence[str], context: Context) -> Features:
+    """Return the layers as whole maps, never holding the shallower ones whole."""
+    maps: Features = {}
+    for view in views(pixels, layers, context):
+        if view.tile is None:
+            return {layer: view[layer] for layer in layers}
+        for layer in layers:
+            if layer not in maps:
+                maps[layer] = pixels.new_empty(*layer_size(size_of(pixels), layer), len(view[layer])).permute(2, 0, 1)
+            view.owned(view.seen(maps[layer], layer), layer).copy_(view.owned(view[layer], layer))
+    return maps
+
+
+class Region:
+    """The positions of one region of a picture, at each layer and in each tile."""
+
+    def __init__(self, picture: Picture, label: str | None, size: Size, layers: Sequence[str]) -> None:
+        self.counts: dict[str, int] = {}
+        self._inside: dict[str, Tensor] = {}
+        self._found: dict[tuple[str, Tile | None], Tensor] = {}
+        for layer in layers:
+            height, width = layer_size(size, layer)
+            where = positions(picture, label, (height, width))
+            self.counts[layer] = height * width if where is None else len(where)
+            if where is not None:
+                self._inside[layer] = (
+                    where.new_zeros(height * width, dtype=torch.bool).index_fill_(0, where, True).view(height, width)
+                )
+
+    def rows(self, view: View, layer: str) -> Tensor:
+        if layer in self._inside and (layer, view.tile) not in self._found:
+            inside = view.owned(view.seen(self._inside[layer], layer), layer)
+            self._found[layer, view.tile] = inside.flatten().nonzero()[:, 0]
+        return select(view.owned(view[layer], layer), self._found.get((layer, view.tile)))
+
+    def sums(self, view: View) -> list[Tensor]:
+        """Return this view's share of the mean and of the Gram matrix, layer after layer."""
+        return [part / count for layer, count in self.counts.items() for part in moment_sums(self.rows(view, layer))]
+
+
+def add_up(parts: Iterator[list[Tensor]]) -> list[Tensor]:
+    totals = next(parts)
+    for part in parts:
+        totals = [a + b for a, b in zip(totals, part, strict=True)]
+    return totals
+
+
+def as_moments(sums: list[Tensor]) -> list[Moments]:
+    return [Moments(*sums[i : i + 2]) for i in range(0, len(sums), 2)]
+
+
+def region_moments(
+    picture: Picture, size: Size, layers: tuple[str, ...], context: Context
+) -> dict[str | None, list[Moments]]:
+    """Return the moments at each layer, for the whole picture (None) and for each of its regions."""
+
+    def measure() -> dict[str | None, list[Moments]]:
+        regions = {label: Region(picture, label, size, layers) for label in (None, *picture.masks)}
+        seen = views(picture.resized(size).pixels, layers, context)
+        found = as_moments(add_up([part for region in regions.values() for part in region.sums(view)] for view in seen))
+        return {label: found[i * len(layers) : (i + 1) * len(layers)] for i, label in enumerate(regions)}
+
+    return picture.remember(("moments", size, layers, context.backbone, context.pooling), measure)
+
+
+def donor_moments(donor: Donor, layers: tuple[str, ...], context: Context) -> list[Moments]:
+    return region_moments(donor.style, donor.size, layers, context)[donor.label]

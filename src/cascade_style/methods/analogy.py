@@ -1,0 +1,114 @@
+from typing import ClassVar, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from ..core.context import Context
+from ..core.job import Job
+from ..core.method import Method, area
+from ..kernels.buffers import recycling
+from ..nets.encoder import tap
+from ..nets.vgg import PIXELS, Features
+from ..ops.fields import comparable, enlarged, exhaustive, refine, vote
+from ..ops.moments import squared_distance
+from ..ops.resample import Size, at_most, resize, size_of, workable
+from .optimize.descent import LBFGS
+
+_PATCH, _RADIUS = {5: 3, 4: 3, 3: 3, 2: 5, 1: 5}, {4: 6, 3: 6, 2: 4, 1: 4}
+_KEPT = {4: 0.7, 3: 0.6, 2: 0.5, 1: 0.0}
+
+
+def _layer(level: int) -> str:
+    return tap(level) if level else PIXELS
+
+
+class Analogy(Method):
+    """Match the two pictures both ways, deep to shallow, and rebuild the content from the style's pixels (Liao et
+    al. 2017).
+    """
+
+    name: ClassVar[str] = "analogy"
+
+    preset: Literal[1, 2, 3] = 3
+    """The authors' three levels of keeping the content's structure."""
+    match_size: int = Field(512, ge=64, le=1024)
+    """The long side at which to match. The pixels are gathered at the output's size."""
+    steps: int = Field(20, ge=0, le=1000)
+    """For inverting each level's features."""
+    sweeps: int = Field(4, ge=1, le=100)
+
+    @property
+    def mixes_styles(self) -> bool:
+        return False
+
+    @property
+    def needs(self) -> set[str]:
+        return {tap(level) for level in _PATCH}
+
+    def work(self, size: Size, context: Context) -> float:
+        return area(at_most(size, self.match_size)) * (3 * context.steps(self.steps) + 3 * context.steps(self.sweeps))
+
+    def footprint(self, size: Size) -> float:
+        height, width = at_most(size, self.match_size)
+        return 7000 * height * width + 200 * size[0] * size[1]
+
+    def _invert(self, field: Tensor, other: Features, own: Features, level: int, context: Context) -> Tensor:
+        """Return features one level down whose own next level is the other picture's, warped by the field."""
+        deep, middle, shallow = (_layer(level - i) for i in range(3))
+        goal = vote(field, other[deep], _PATCH[level])
+        start = vote(
+            enlarged(field, size_of(other[deep]), size_of(own[shallow]), size_of(other[shallow])), other[shallow], 3
+        )
+        z = start.permute(1, 2, 0).contiguous()
+        descent = LBFGS(0.1 * float(z.square().mean().sqrt()), 3, torch.clone)
+        with recycling():
+            for step in range(context.steps(self.steps)):
+                with torch.enable_grad():
+                    error = squared_distance(
+                        context.backbone(z.requires_grad_().permute(2, 0, 1), [deep], source=shallow)[deep], goal
+                    )
+                    (gradient,) = torch.autograd.grad(error, z)
+                z = descent.step(z.detach(), gradient.contiguous(), step)
+                context.advance(3 / 8 * area(size_of(own[PIXELS])))
+        return context.backbone(z.permute(2, 0, 1), [middle], source=shallow)[middle]
+
+    def _blend(self, own: Tensor, warped: Tensor, level: int, strength: float) -> Tensor:
+        """Keep a picture's own features where they are strong: that is its structure."""
+        energy, kept = own.square().sum(0), _KEPT[level] + 0.1 * (self.preset - 1)
+        strong = energy - energy.min() >= 0.05 * (energy.max() - energy.min())
+        return warped.lerp(own, strong * kept ** max(1.0, strength) ** 2)
+
+    def apply(self, job: Job, context: Context) -> Tensor:
+        small = job.resized(workable(at_most(job.size, self.match_size)))
+        (donor,) = small.matches("ignore")[0].donors
+        donor = donor._replace(size=at_most(donor.size, 2 * self.match_size))
+        real = [context.backbone(pixels, self.needs) for pixels in (small.content.pixels, donor.pixels)]
+        latent, fields = [features[tap(5)] for features in real], list[Tensor]()
+        for level, side in _PATCH.items():
+            a, b = comparable([real[0][tap(level)], latent[0]], [latent[1], real[1][tap(level)]])
+            directions = [(a, b), (b, a)][: 2 if level > 1 else 1]
+            if level == 5:
+                fields = [exhaustive(ours, theirs, side) for ours, theirs in directions]
+            else:
+                old = [size_of(features[tap(level + 1)]) for features in reversed(real)]
+                fields = [
+                    refine(
+                        x,
+                        y,
+                        enlarged(field, target, (len(x), x.shape[1]), (len(y), y.shape[1])),
+                        side,
+                        _RADIUS[level],
+                        context.steps(self.sweeps),
+                        context.generator("analogy", level),
+                    )
+                    for (x, y), field, target in zip(directions, fields, old, strict=False)
+                ]
+            if level > 1:
+                warped = [self._invert(fields[i], real[1 - i], real[i], level, context) for i in range(2)]
+                latent = [self._blend(real[i][tap(level - 1)], warped[i], level - 1, job.strength) for i in range(2)]
+        source = resize(donor.style.pixels, workable(donor.size, max(job.size) / max(small.size)))
+        painted = vote(
+            enlarged(fields[0], donor.size, job.size, size_of(source)), source, 3 if job.size == small.size else 5
+        )
+        return job.content.pixels.lerp(painted, job.blend)

@@ -1,0 +1,5 @@
+"""Our own feed-forward method."""
+
+from .method import Fast
+
+__all__ = ["Fast"]

@@ -1,0 +1,183 @@
+"""The optimising method, coarse to fine."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+
+import torch
+from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+from torch import Tensor
+
+from ...core.context import Context, State
+from ...core.job import Job
+from ...core.loss import AnyLoss
+from ...core.method import AnyMethod, Method
+from ...kernels.buffers import recycling
+from ...nets.vgg import PoolingKind
+from ...ops.resample import Size, luma, resize, size_of, workable
+from .descent import LBFGS, Adam
+from .level import HISTORY_BYTES, Level
+from .starts import Start, start
+from .variables import AnyVariable, Bound, Pixels
+
+
+def _start_or_method(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    if not isinstance(value, str):
+        return Method.parse(value)
+    if value not in get_args(Start):
+        raise ValueError(f"unknown start {value!r}; choose from {', '.join(get_args(Start))}")
+    return value
+
+
+class Optimize(Method):
+    """Lower a sum of losses by gradient descent, from small sizes to large, with one backbone pass a step."""
+
+    name: ClassVar[str] = "optimize"
+
+    loss: AnyLoss
+    sizes: tuple[Annotated[int, Field(ge=32, le=32768)], ...] = Field((128, 256, 512), min_length=1)
+    """Long sides to pass through. Those past the output's are dropped; a larger output is reached by doubling."""
+    steps: tuple[Annotated[int, Field(ge=0, le=100_000)], ...] = Field((40, 30, 15), min_length=1)
+    """Gradients to take at each size. The last number serves for any further sizes."""
+    init: Annotated[Start | Method, WrapValidator(_start_or_method)] = "content"
+    """The start: one of the named ones, or a method whose result it is (the paper's SROOM)."""
+    detail: float = Field(0.0, ge=0, le=2)
+    """How much of the content's own finer detail is added to each enlarged picture."""
+    between: AnyMethod | None = None
+    """A method that each enlarged picture passes through before its steps, to fill in the detail that it lacks."""
+    variable: AnyVariable = Field(default_factory=Pixels)
+    optimizer: Literal["lbfgs", "adam", "rmsprop"] = "lbfgs"
+    rate: float = Field(0.02, gt=0, le=1)
+    """The step size, on pixels from 0 to 1. L-BFGS finds its own after the first."""
+    history: int = Field(12, ge=1, le=100)
+    """Steps that L-BFGS remembers. It keeps fewer for very large pictures."""
+    averaging: float = Field(0.0, ge=0, lt=1)
+    """If not 0, each size gives a moving average of its iterates, with this decay."""
+    pooling: PoolingKind = "max"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_number_for_all_sizes(cls, fields: Any) -> Any:
+        return (
+            {k: (v,) if k in ("steps", "sizes") and isinstance(v, int) else v for k, v in fields.items()}
+            if isinstance(fields, dict)
+            else fields
+        )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if list(self.sizes) != sorted(set(self.sizes)):
+            raise ValueError("sizes must rise")
+        if self.variable.recolours and self.init != "content":
+            raise ValueError("a grid of colour maps always starts from the content, so it takes no init")
+        return self
+
+    @property
+    def _starter(self) -> list[Method]:
+        return [self.init] if isinstance(self.init, Method) else []
+
+    @property
+    def _filler(self) -> list[Method]:
+        return [self.between] if self.between else []
+
+    @property
+    def _inner(self) -> list[Method]:
+        return self._starter + self._filler + [m for term in self.loss.terms.values() for m in term.methods]
+
+    @property
+    def keeps_photograph(self) -> bool:
+        return self.variable.recolours
+
+    @property
+    def uses_masks(self) -> bool:
+        return any(term.uses_masks and term.weight for term in self.loss.terms.values()) or any(
+            m.uses_masks for m in self._inner if m.needs
+        )
+
+    @property
+    def mixes_styles(self) -> bool:
+        return all(method.mixes_styles for method in self._inner)
+
+    @property
+    def needs(self) -> set[str]:
+        return set().union(
+            *(m.needs for m in self._inner), *(term.reads for term in self.loss.terms.values() if term.weight)
+        )
+
+    def levels(self, size: Size, steps: Callable[[int], int] = int) -> list[Level]:
+        nominal, levels = list(self.sizes), []
+        while not self.variable.recolours and nominal[-1] * 1.25 < max(size):
+            nominal.append(2 * nominal[-1])
+        for index, side in enumerate(nominal):
+            last = not self.variable.recolours and side * 1.25 >= max(size)
+            losses = {n: t for n, t in self.loss.terms.items() if t.weight and t.above < side <= (t.up_to or side)}
+            count = steps(self.steps[min(index, len(self.steps) - 1)])
+            levels.append(Level(workable(size, 1 if last else min(1, side / max(size))), count, losses))
+            if last:
+                break
+        return levels
+
+    def work(self, size: Size, context: Context) -> float:
+        first, *later = self.levels(size, context.steps)
+        helpers = [(m, first) for m in self._starter] + [(m, level) for m in self._filler for level in later]
+        return sum(level.cost(context) for level in (first, *later)) + sum(
+            m.cost(level.size, context) for m, level in helpers
+        )
+
+    def footprint(self, size: Size) -> float:
+        return self.levels(size)[-1].footprint(self.history) + super().footprint(size)
+
+    def start(self, job: Job, context: Context) -> Tensor:
+        """Return what `init` stands for, at the job's size."""
+        if isinstance(self.init, Method):
+            return self.init.run(replace(job, strength=job.blend), context)
+        return start(self.init, job, context)
+
+    def _enlarged(self, small: Tensor, job: Job, context: Context) -> Tensor:
+        pixels = resize(small, job.size)
+        if self.detail and not job.doodle:
+            grey = luma(job.content.pixels)
+            coarse = resize(grey, size_of(small))
+            contrast = (luma(small).std() / (coarse.std() + 0.01)).clamp(max=2)
+            pixels = pixels + self.detail / max(1.0, job.strength) ** 2 * contrast * (grey - resize(coarse, job.size))
+        return self.between.run(job.after(pixels.clamp(0, 1)), context) if self.between else pixels
+
+    def _entering(self, index: int, carried: Tensor | None, job: Job, context: Context) -> Tensor | None:
+        """Return what a level starts from, given what the one before it left."""
+        if self.variable.recolours:
+            return carried
+        if index and carried is not None:
+            return self._enlarged(carried, job, context)
+        return self.start(job, context) if job.init is None else job.init
+
+    def _descent(self, bound: Bound, state: State) -> LBFGS | Adam:
+        if self.optimizer != "lbfgs":
+            return Adam(self.rate, 0.9 if self.optimizer == "adam" else 0.0, state)
+        history = max(2, min(self.history, int(HISTORY_BYTES / (8 * bound.value.numel()))))
+        return LBFGS(self.rate, history, bound.precondition, state)
+
+    def apply(self, job: Job, context: Context) -> Tensor:
+        key, store = cache(lambda: context.key(job, self.table(), "unfinished")), context.store
+        saved = {name: x.to(context.device) for name, x in ((store and store.get(key)) or {}).items()}
+        resume_at, carried = int(saved.pop("level", 0)), saved.pop("carried", None)
+
+        def offer(index: int, entering: Tensor | None, state: State) -> None:
+            if store:
+                extra = {"level": torch.tensor(index)} | ({} if entering is None else {"carried": entering})
+                store.offer(key, lambda: state | extra, finished=False)
+
+        for index, level in enumerate(self.levels(job.size, context.steps)):
+            if index < resume_at:
+                context.advance(level.cost(context))
+                continue
+            small = job.resized(level.size)
+            carried = carried if saved else self._entering(index, carried, small, context)
+            bound = self.variable.bind(small, carried)
+            with recycling(), context.pooled_by(self.pooling):
+                descent, saved = self._descent(bound, saved), {}
+                value = level.descend(small, bound, descent, self.averaging, context, partial(offer, index, carried))
+            carried = self.variable.carry(bound, value)
+            del bound, descent, value
+        assert carried is not None
+        return self.variable.finish(job, carried)

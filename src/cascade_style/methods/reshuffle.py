@@ -1,0 +1,72 @@
+from typing import ClassVar
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from ..core.context import Context
+from ..core.job import Job, Regions
+from ..nets.encoder import tap
+from ..ops.fields import comparable, enlarged, exhaustive, refine, uses, vote
+from ..ops.resample import Size, box, size_of
+from .feedforward.base import FeedForward
+
+_PATCH = {4: 3, 3: 5, 2: 5}
+
+
+class Reshuffle(FeedForward):
+    """Rearrange the style's features into the content's layout, using each about equally often (Gu et al. 2018)."""
+
+    name: ClassVar[str] = "reshuffle"
+    regions_used: ClassVar[Regions] = "ignore"
+    passes: ClassVar[float] = 14.0
+
+    keep: float = Field(0.4, ge=0, le=1)
+    """The share of each level's own features that stays."""
+    penalty: float = Field(0.08, ge=0, le=1)
+    """What a patch's likeness loses for each fair share of use."""
+    rounds: int = Field(5, ge=1, le=100)
+
+    @property
+    def mixes_styles(self) -> bool:
+        return False
+
+    def footprint(self, size: Size) -> float:
+        return 2500 * size[0] * size[1]
+
+    def stylize(self, job: Job, context: Context) -> Tensor:
+        encoder, decoder = context.trained.encoder, context.trained.decoder()
+        (donor,) = job.matches("ignore")[0].donors
+        styles, start, field = (
+            encoder(donor.pixels, map(tap, _PATCH)),
+            encoder.at(job.content.pixels, 4),
+            torch.empty(0),
+        )
+        keep = 1 - (1 - self.keep ** max(1.0, job.strength)) * job.blend
+        for level, side in _PATCH.items():
+            style, x, turn = styles[tap(level)], start, 0
+            used = torch.zeros(size_of(style))
+            if level < 4:
+                field = enlarged(field, size_of(styles[tap(level + 1)]), size_of(x), size_of(style))
+            for _ in range(context.steps(self.rounds)):
+                a, b = comparable([x], [style])
+                for _ in range(3):  # Prices follow the mean use so far: set by the last use alone, they would swing.
+                    bias, turn = -self.penalty * used, turn + 1
+                    if level == 4 and turn == 1:
+                        field = exhaustive(a, b, side)
+                    else:
+                        field = refine(
+                            a,
+                            b,
+                            field,
+                            side,
+                            max(size_of(style)) if level == 4 else 8,
+                            1,
+                            context.generator("reshuffle", level, turn),
+                            bias,
+                        )
+                    used = used.lerp(box(uses(field, size_of(style)), 1), 1 / turn)
+                x = vote(field, style, side).lerp_(start, keep)
+                context.advance(self.work(job.size, context) / 3 / context.steps(self.rounds))
+            start = decoder.descend(x, level)
+        return start

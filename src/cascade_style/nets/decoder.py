@@ -1,0 +1,134 @@
+"""Decoders from VGG-16's features back to pixels.
+
+A decoder is a block a level. Block K turns reluK_1 into an estimate of relu(K−1)_1, and block 2 into RGB, so it can be
+entered at any level and features can be changed between blocks. Features are in units of each channel's RMS.
+"""
+
+from functools import cached_property
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ..ops.moments import affine, as_map, as_rows
+from .layers import Convolution, run
+from .vgg import Features, PoolingKind
+
+Join = Literal["nearest", "unpool", "wavelet"]
+"""How a block doubles the size: plainly, by max-unpooling (PhotoWCT), or with the Haar high bands (WCT2)."""
+
+CHANNELS = {1: 64, 2: 128, 3: 256, 4: 512, 5: 512}
+BEFORE_POOLING = {2: "relu1_2", 3: "relu2_2", 4: "relu3_3", 5: "relu4_3"}
+_WIDTHS = {2: (64, 16), 3: (128, 64), 4: (192, 128), 5: (192, 192)}
+
+
+def _frozen_on_cpu(module: nn.Conv2d, x: Tensor) -> bool:
+    return x.device.type == "cpu" and not (module.weight.requires_grad or torch.is_autocast_enabled("cpu"))
+
+
+class Wide(nn.Conv2d):
+    """A 3×3 convolution with its ReLU. Once frozen, it runs as the backbone's do."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 3, padding=1)
+        nn.init.kaiming_normal_(self.weight)
+
+    @cached_property
+    def _frozen(self) -> Convolution:
+        assert self.bias is not None
+        return Convolution(self.weight.data, self.bias.data)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if _frozen_on_cpu(self, x) and not (self.in_channels % 64 or self.out_channels % 64):
+            return run(x.squeeze(0), [self._frozen], [0])[0][None]
+        vars(self).pop("_frozen", None)  # Training is about to change the weights.
+        return super().forward(x).relu_()
+
+
+class Mix(nn.Conv2d):
+    """A 1×1 convolution."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if _frozen_on_cpu(self, x) and self.bias is not None:
+            return as_map(affine(as_rows(x.squeeze(0)), self.weight.flatten(1).T, self.bias), x)[None]
+        return super().forward(x)
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.branch = nn.Sequential(Wide(width, width), Wide(width, width), Mix(width, width))
+        nn.init.zeros_(self.branch[2].weight)  # type: ignore[arg-type]
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.branch(x).add_(x)
+
+
+def _double(x: Tensor, size: torch.Size) -> Tensor:
+    """Repeat each position 2×2, and the last row and column once more where pooling had dropped one."""
+    x = F.interpolate(x, scale_factor=2.0)
+    return F.pad(x, (0, size[1] - x.shape[3], 0, size[0] - x.shape[2]), "replicate") if x.shape[2:] != size else x
+
+
+def high_bands(x: Tensor) -> Tensor:
+    """Return what Haar's three high bands add to the low one when they are unpooled: each 2×2 block less its mean."""
+    return x - _double(F.avg_pool2d(x, 2), x.shape[2:])
+
+
+class Block(nn.Module):
+    def __init__(self, level: int, join: Join) -> None:
+        super().__init__()
+        self.join, (coarse, fine), below = join, _WIDTHS[level], CHANNELS[level - 1]
+        self.shuffles = join == "nearest" and level == 2
+        joined = fine if join == "nearest" else below
+        depth = 2 if self.shuffles else 1
+        self.coarse = nn.Sequential(
+            Mix(CHANNELS[level], coarse),
+            *(Residual(coarse) for _ in range(depth)),
+            Mix(coarse, 4 * joined if self.shuffles else joined),
+        )
+        self.narrow = nn.Identity() if join == "nearest" else Mix(joined, fine)
+        self.fine = nn.Sequential(Residual(fine), Mix(fine, below))
+        if level == 2:
+            self.fine = nn.Sequential(Wide(fine, fine), nn.Conv2d(fine, 3, 3, padding=1))
+
+    def forward(self, x: Tensor, skip: Tensor | None = None) -> Tensor:
+        """Decode `(N, C, H, W)`. The skip is the encoder's map before pooling."""
+        x = self.coarse(x)
+        if skip is None:
+            x = F.pixel_shuffle(x, 2) if self.shuffles else F.interpolate(x, scale_factor=2.0)
+        elif self.join == "wavelet":
+            x = _double(x, skip.shape[2:]) + high_bands(skip)
+        else:
+            where = F.max_pool2d(skip, 2, return_indices=True)[1]
+            x = F.max_unpool2d(2 * x.float(), where, (2, 2), output_size=skip.shape[2:])
+        return self.fine(self.narrow(x))
+
+
+class Decoder(nn.ModuleDict):
+    """The blocks from level `top` down, by level."""
+
+    def __init__(self, join: Join = "nearest", top: int = 4) -> None:
+        super().__init__({str(level): Block(level, join) for level in range(2, top + 1)})
+        self.join = join
+
+    @property
+    def pooling(self) -> PoolingKind:
+        """How its encoder pools. Haar's low band is the average, doubled."""
+        return "average" if self.join == "wavelet" else "max"
+
+    def descend(self, x: Tensor, level: int, encoded: Features | None = None) -> Tensor:
+        """Run one block on `(C, H, W)`. One with skips also needs the encoder's maps from `BEFORE_POOLING`."""
+        skip = encoded[BEFORE_POOLING[level]][None] if encoded and self.join != "nearest" else None
+        y = self[str(level)](x[None], skip).squeeze(0).float()
+        return y + 0.5 if level == 2 else y.relu()
+
+    def decode(self, x: Tensor, level: int, encoded: Features | None = None) -> Tensor:
+        """Run every block from this level down to pixels."""
+        for below in range(level, 1, -1):
+            x = self.descend(x, below, encoded)
+        return x

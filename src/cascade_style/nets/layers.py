@@ -1,0 +1,128 @@
+"""Frozen layers. On the CPU they run as compiled kernels with a backward pass of their own; elsewhere, as torch's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..kernels import pooling, stem, winograd
+
+
+class Step(Protocol):
+    def portable(self, x: Tensor) -> Tensor:
+        """Run on `(1, C, H, W)`, on any device, under autograd."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Run on `(H, W, C)`, on the CPU."""
+
+    def backward(self, gradient: Tensor, x: Tensor, y: Tensor) -> Tensor:
+        """Return the gradient for `x`, given that for `y = forward(x)`."""
+
+
+@dataclass
+class Convolution:
+    """A 3×3 convolution padded with zeros, and its ReLU."""
+
+    weight: Tensor
+    bias: Tensor
+
+    @cached_property
+    def _points(self) -> Tensor:
+        return winograd.transform(self.weight)
+
+    @cached_property
+    def _reversed_points(self) -> Tensor:
+        return winograd.transform(self.weight, reverse=True)
+
+    def portable(self, x: Tensor) -> Tensor:
+        return F.conv2d(x, self.weight, self.bias, padding=1).relu_()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return winograd.convolve_relu(x, self._points, self.bias)
+
+    def backward(self, gradient: Tensor, x: Tensor, y: Tensor) -> Tensor:
+        return winograd.convolve_relu_gradient(gradient, y, self._reversed_points)
+
+
+@dataclass
+class Stem:
+    """A 3×3 convolution of RGB that is already padded, and its ReLU."""
+
+    weight: Tensor
+    bias: Tensor
+
+    @cached_property
+    def _taps(self) -> Tensor:
+        return self.weight.permute(2, 3, 1, 0).contiguous()
+
+    def portable(self, x: Tensor) -> Tensor:
+        return F.conv2d(x, self.weight, self.bias).relu_()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return stem.stem(x, self._taps, self.bias)
+
+    def backward(self, gradient: Tensor, x: Tensor, y: Tensor) -> Tensor:
+        return stem.stem_gradient(gradient, y, self._taps)
+
+
+@dataclass
+class Pooling:
+    largest: bool
+
+    def portable(self, x: Tensor) -> Tensor:
+        return F.max_pool2d(x, 2) if self.largest else F.avg_pool2d(x, 2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return pooling.pool(x, self.largest)
+
+    def backward(self, gradient: Tensor, x: Tensor, y: Tensor) -> Tensor:
+        return pooling.pool_gradient(gradient, x, self.largest)
+
+
+class _Compiled(torch.autograd.Function):
+    """All the steps as one node, so that a tap's gradient is added in place and not into a fresh tensor."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, steps: Sequence[Step], taps: Sequence[int], keep: bool) -> tuple[Tensor, ...]:
+        kept, outputs = [x], []
+        for index, step in enumerate(steps):
+            x = step.forward(x)
+            if keep:
+                kept.append(x)
+            if index in taps:
+                outputs.append(x)
+        ctx.steps, ctx.taps = steps, taps
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*kept)
+        return tuple(outputs)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+        kept, tapped, gradient = ctx.saved_tensors, dict(zip(ctx.taps, gradients, strict=True)), None
+        for index in reversed(range(len(ctx.steps))):
+            if (tap := tapped.get(index)) is not None:
+                gradient = tap.contiguous() if gradient is None else gradient.add_(tap)
+            if gradient is not None:
+                gradient = ctx.steps[index].backward(gradient, kept[index], kept[index + 1])
+        return gradient, None, None, None
+
+
+def run_portable(x: Tensor, steps: Sequence[Step], taps: Sequence[int]) -> list[Tensor]:
+    x, outputs = x[None].contiguous(memory_format=torch.channels_last), []
+    for index, step in enumerate(steps):
+        x = step.portable(x)
+        if index in taps:
+            outputs.append(x.squeeze(0))
+    return outputs
+
+
+def run(x: Tensor, steps: Sequence[Step], taps: Sequence[int]) -> list[Tensor]:
+    """Pass `(C, H, W)` through the steps, and return the outputs of those whose index is in `taps`."""
+    if x.device.type != "cpu":
+        return run_portable(x, steps, taps)
+    keep = x.requires_grad and torch.is_grad_enabled()
+    return [y.permute(2, 0, 1) for y in _Compiled.apply(x.float().permute(1, 2, 0).contiguous(), steps, taps, keep)]

@@ -1,0 +1,74 @@
+"""3D look-up tables, as `(blue, green, red, 3)`."""
+
+import itertools
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .colour import thinned
+from .solve import conjugate_gradients
+
+_SAMPLES = 30_000
+
+
+def apply_lut(table: Tensor, colours: Tensor) -> Tensor:
+    """Look up `(N, 3)` colours, trilinearly."""
+    parts = 8 if len(colours) % 8 == 0 else 1  # torch spreads this over threads only by batch.
+    grid, volume = (2 * colours - 1).view(parts, 1, 1, -1, 3), table.permute(3, 0, 1, 2).expand(parts, -1, -1, -1, -1)
+    return (
+        F.grid_sample(volume, grid, align_corners=True, padding_mode="border")[:, :, 0, 0].transpose(1, 2).flatten(0, 1)
+    )
+
+
+def _corners(colours: Tensor, side: int) -> tuple[Tensor, Tensor]:
+    """Return the `(N, 8)` cells that each colour reads, and their weights."""
+    at = colours.clamp(0, 1) * (side - 1)
+    low, steps = at.floor().clamp(max=side - 2), torch.tensor(list(itertools.product((0, 1), repeat=3)))
+    weights = torch.where(steps.bool(), (at - low)[:, None], 1 - (at - low)[:, None]).prod(2)
+    return ((low.long()[:, None] + steps) * side ** torch.arange(3)).sum(2), weights
+
+
+def _roughness(x: Tensor) -> Tensor:
+    """Apply the normal matrix of the table's first and second differences."""
+    out = torch.zeros_like(x)
+    for dim in range(3):
+        edge = torch.zeros_like(x.narrow(dim, 0, 1))
+        first = x.diff(dim=dim)
+        second = first.diff(dim=dim).diff(dim=dim, prepend=edge, append=edge)
+        out += (second - 0.05 * first).diff(dim=dim, prepend=edge, append=edge)
+    return out
+
+
+def fit_lut(before: Tensor, after: Tensor, side: int = 33, smoothness: float = 1.0) -> tuple[Tensor, Tensor]:
+    """Fit a table to `(N, 3)` pairs of colours by least squares, and return it with the errors of pairs from all over.
+
+    Colours that the picture lacks follow the best affine map, bent smoothly to meet those that it has.
+    """
+    picked = thinned(len(before), _SAMPLES, before.device)
+    x, y = before[picked].cpu(), after[picked].cpu()
+    design = F.pad(x - x.mean(0), (0, 1), value=1).double()
+    change = torch.linalg.solve(
+        design.T @ design / len(x) + torch.diag(torch.tensor([1e-4] * 3 + [0])), design.T @ (y - x).double() / len(x)
+    ).float()
+    bend = torch.zeros(3, 2, 2, 2)
+    for count in (5, 9, 17, side):  # Each lattice starts the next, which brings the far colours along quickly.
+        bend = F.interpolate(bend[None], (count,) * 3, mode="trilinear", align_corners=True)[0]
+        cells, weights = _corners(x, count)
+        stiffness = smoothness * len(x) / _SAMPLES * count / 8
+
+        def spread(values: Tensor, cells: Tensor = cells, weights: Tensor = weights, count: int = count) -> Tensor:
+            parts = [torch.bincount(cells.flatten(), (weights * v[:, None]).flatten(), count**3) for v in values.T]
+            return torch.stack(parts, 1).view(count, count, count, 3)
+
+        def normal(t: Tensor, cells: Tensor = cells, weights: Tensor = weights, stiffness: float = stiffness) -> Tensor:
+            read = F.embedding_bag(cells, t.reshape(-1, 3), per_sample_weights=weights, mode="sum")
+            return spread(read) + stiffness * (_roughness(t) + 1e-4 * t)
+
+        goal = spread(y - x - design.float() @ change)
+        bend = conjugate_gradients(normal, goal, bend.permute(1, 2, 3, 0).contiguous(), 1e-5, 40).permute(3, 0, 1, 2)
+    axis = torch.linspace(0, 1, side)
+    lattice = torch.stack(torch.meshgrid(axis, axis, axis, indexing="ij")[::-1], -1)
+    table = (lattice + (lattice - x.mean(0)) @ change[:3] + change[3] + bend.permute(1, 2, 3, 0)).clamp(0, 1)
+    checked = thinned(len(before), 4 * _SAMPLES + 1, before.device)
+    return table, (apply_lut(table, before[checked].cpu()) - after[checked].cpu()).abs().mean(1)

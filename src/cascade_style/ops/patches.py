@@ -1,0 +1,57 @@
+"""Square patches of feature maps: describing, matching and pasting them. Positions are indices into the flat map."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..kernels.products import best_products
+from .moments import affine, as_rows, spectrum
+from .resample import Size
+
+_SCORES_AT_ONCE = 2**25
+
+
+def nearest(queries: Tensor, keys: Tensor, bias: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Return each query's largest product with a key, plus that key's bias, and which key. No score matrix is held."""
+    bias = keys.new_zeros(len(keys)) if bias is None else bias
+    return best_products(queries, keys, bias) if queries.device.type == "cpu" else nearest_portable(queries, keys, bias)
+
+
+def nearest_portable(queries: Tensor, keys: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+    found = [torch.addmm(bias, chunk, keys.T).max(1) for chunk in queries.split(max(1, _SCORES_AT_ONCE // len(keys)))]
+    return torch.cat([best.values for best in found]), torch.cat([best.indices for best in found])
+
+
+def principal_axes(second_moments: Tensor, count: int) -> Tensor:
+    """Return `(C, count)`: the directions in which a Gram or covariance matrix is largest."""
+    return spectrum(second_moments)[1][:, -count:].float().to(second_moments.device)
+
+
+def project(rows: Tensor, axes: Tensor | None) -> Tensor:
+    return rows if axes is None else affine(rows, axes, axes.new_zeros(axes.shape[1]))
+
+
+def patch_positions(size: Size, side: int, stride: int = 1, device: torch.device | None = None) -> Tensor:
+    """Return `(N, side²)`: the positions in each whole patch on a grid that ends flush with the far borders."""
+    rows, columns = (torch.tensor(sorted({*range(0, n - side, stride), max(0, n - side)}), device=device) for n in size)
+    steps = torch.arange(side, device=device)
+    rows, columns = (rows[:, None] + steps).clamp(max=size[0] - 1), (columns[:, None] + steps).clamp(max=size[1] - 1)
+    return (rows[:, None, :, None] * size[1] + columns[None, :, None, :]).flatten(2).flatten(0, 1)
+
+
+def describe(rows: Tensor, patches: Tensor) -> Tensor:
+    """Return each patch as one unit vector, so that products are cosines."""
+    return F.normalize(rows.index_select(0, patches.flatten()).view(len(patches), -1), dim=1, eps=1e-8)
+
+
+def paste(source: Tensor, taken: Tensor, placed: Tensor, count: int) -> Tensor:
+    """Return `(count, C)`: at each position, the mean of the source vectors that the patches lay on it."""
+    order = placed.flatten().argsort(stable=True)
+    uses = torch.bincount(placed.flatten(), minlength=count)
+    return F.embedding_bag(taken.flatten()[order], source.contiguous(), uses.cumsum(0) - uses, mode="sum").div_(
+        uses.clamp(min=1)[:, None]
+    )
+
+
+def cosine_rows(features: Tensor) -> Tensor:
+    return F.normalize(as_rows(features), dim=1, eps=1e-8)

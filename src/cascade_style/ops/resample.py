@@ -1,0 +1,65 @@
+"""Resizing and simple filters on `(C, H, W)` maps."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+Size = tuple[int, int]
+SMALLEST_SIDE = 32
+"""The backbone needs this much to hold a 3×3 patch at its fourth level."""
+
+
+def size_of(x: Tensor) -> Size:
+    return x.shape[-2], x.shape[-1]
+
+
+def workable(size: Size, scale: float = 1.0, multiple: int = 1) -> Size:
+    """Scale a size, then stretch any side that is too short for the backbone.
+
+    >>> workable((64, 1280), 0.1)
+    (32, 128)
+    """
+    height, width = (max(SMALLEST_SIDE, round(side * scale / multiple) * multiple) for side in size)
+    return height, width
+
+
+def at_most(size: Size, long_side: int) -> Size:
+    """Shrink a size to this long side, if it is larger."""
+    return size if max(size) <= long_side else workable(size, long_side / max(size))
+
+
+def resize(x: Tensor, size: Size, mode: str = "bicubic") -> Tensor:
+    if size_of(x) == size:
+        return x
+    # Without the width-one detour, torch's antialiased kernel misreads a single column.
+    x = x.expand(-1, -1, 2) if x.shape[2] == 1 else x
+    shrinking = size[0] < x.shape[1] or size[1] < x.shape[2]
+    if shrinking and x.device.type == "mps":  # It has no antialiased kernel for every mode and gradient.
+        return resize(x.cpu(), size, mode).to(x.device)
+    return F.interpolate(x[None], size, mode=mode, antialias=shrinking)[0]
+
+
+def box(x: Tensor, radius: int) -> Tensor:
+    """Return the mean over each (2·radius + 1)² window, clipped at the borders, in time that ignores the radius."""
+    for dim in (-1, -2):
+        length = x.shape[dim]
+        at = torch.arange(length, device=x.device)
+        low, high = (at - radius).clamp(min=0), (at + radius + 1).clamp(max=length)
+        sums = F.pad(x.cumsum(dim), (1, 0) if dim == -1 else (0, 0, 1, 0))
+        counts = high - low
+        x = (sums.index_select(dim, high) - sums.index_select(dim, low)) / (counts if dim == -1 else counts[:, None])
+    return x
+
+
+def blur(x: Tensor, sigma: float, radius: int | None = None) -> Tensor:
+    """Return the Gaussian blur, with the border repeated."""
+    radius = radius or max(1, round(2.5 * sigma))
+    taps = torch.exp(-0.5 * (torch.arange(-radius, radius + 1, device=x.device, dtype=x.dtype) / sigma) ** 2)
+    taps = (taps / taps.sum()).expand(len(x), 1, -1)
+    x = F.pad(x[None], (radius,) * 4, mode="replicate")
+    return F.conv2d(F.conv2d(x, taps[:, :, None], groups=len(taps)), taps[..., None], groups=len(taps))[0]
+
+
+def luma(pixels: Tensor) -> Tensor:
+    """Return `(1, H, W)` brightness, with the weights of Rec. 601."""
+    return (0.299 * pixels[0]).add_(pixels[1], alpha=0.587).add_(pixels[2], alpha=0.114)[None]

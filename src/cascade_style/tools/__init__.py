@@ -1,0 +1,1 @@
+"""Tools for choosing among recipes."""

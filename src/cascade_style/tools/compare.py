@@ -1,0 +1,102 @@
+"""Run several recipes, or several values of one setting, and show them side by side."""
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from PIL import Image
+
+from ..api.engine import Run
+from ..api.options import Options
+from ..api.plan import plan
+from ..api.result import Result
+from ..api.stores import StageCache
+from ..core.context import Progress
+from ..errors import StyleError
+from ..io.read import open_picture
+from .score import Scorer
+from .sheet import contact_sheet
+
+MOST_CELLS = 64
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: str
+    result: Result
+    seconds: float
+    """What the run would take alone, with the stages that it shared counted in."""
+    scores: dict[str, float]
+
+    @property
+    def caption(self) -> str:
+        return "{}   {:.1f} s\nCF {CF:.2f}  GE {GE:.2f}  LP {LP:.2f}  edges {edges:.2f}  colour {colour:.1f}".format(
+            self.label, self.seconds, **self.scores
+        )
+
+
+@dataclass(frozen=True)
+class Comparison:
+    entries: list[Entry]
+    sheet: Image.Image
+
+
+def _variations(vary: str | None, options: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    if vary is None:
+        return [("", options)]
+    key, _, values = (part.strip() for part in vary.partition("="))
+    if not values:
+        raise StyleError("--vary: expected KEY=VALUE,VALUE,...")
+    option, settings = key.lstrip("-").replace("-", "_"), Options.of(options).set
+    return [
+        (
+            f" {key}={value}",
+            options | ({option: value} if option in Options.model_fields else {"set": settings | {key: value}}),
+        )
+        for value in map(str.strip, re.findall(r"\[[^]]*]|[^,]+", values))
+    ]
+
+
+def compare(
+    content: Any,
+    style: Any,
+    recipes: Sequence[Any] = ("art",),
+    vary: str | None = None,
+    *,
+    on_progress: Callable[[Progress], None] | None = None,
+    on_notice: Callable[[str], None] = lambda text: None,
+    **options: Any,
+) -> Comparison:
+    """Run each recipe, with each value of `vary` ("KEY=1,2,3": an option or a setting). The size defaults to 512."""
+    content, style, options = open_picture(content, "content"), open_picture(style, "style"), {"size": 512, **options}
+    cells = [(recipe, *variation) for recipe in recipes for variation in _variations(vary, options)]
+    if not 0 < len(cells) <= MOST_CELLS:
+        raise StyleError(f"a sheet holds from 1 to {MOST_CELLS} results, not {len(cells)}")
+    runs = [Run(plan(content, style, {**given, "recipe": recipe}), on_notice) for recipe, _, given in cells]
+    scorer = Scorer(
+        content,
+        style,
+        min(512, max(32, *runs[0].size)),
+        **{k: options[k] for k in options.keys() & {"device", "backbone", "weights"}},
+    )
+    cache, entries, total = StageCache(), [], sum(run.context.total for run in runs)
+
+    def report(done: float, share: float, progress: Progress) -> None:
+        if on_progress:
+            on_progress(Progress((done + share * progress.fraction) / total, progress.stage))
+
+    for index, (run, (_, suffix, _)) in enumerate(zip(runs, cells, strict=True)):
+        started, saved = time.perf_counter(), cache.seconds_saved
+        result = run.execute(partial(report, sum(r.context.total for r in runs[:index]), run.context.total), cache)
+        label = run.method.title or " >> ".join(stage.label for stage in getattr(run.method, "stages", [run.method]))
+        entries.append(
+            Entry(label + suffix, result, time.perf_counter() - started + cache.seconds_saved - saved, scorer(result))
+        )
+    inputs = [(content, "content"), (style, "style")]
+    return Comparison(
+        entries,
+        contact_sheet(inputs + [(e.result, e.caption) for e in entries], side=min(1024, max(360, *runs[0].size))),
+    )

@@ -1,0 +1,81 @@
+"""Score a result: CF, GE and LP (Wang et al. 2021) on the backbone, and two scores that need no network."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..api.machine import choose_device
+from ..api.options import Options
+from ..api.pictures import to_picture
+from ..errors import StyleError
+from ..io.read import fitted, open_picture
+from ..nets.encoder import tap
+from ..nets.vgg import load_vgg
+from ..ops.colour import directions, quantiles
+from ..ops.moments import as_rows, moments
+from ..ops.patches import describe, nearest, patch_positions
+from ..ops.resample import luma, size_of, workable
+
+_LAYERS = [tap(level) for level in range(2, 6)]
+
+
+def _cosine(a: Tensor, b: Tensor) -> float:
+    return float(F.cosine_similarity(a.flatten().cpu().double(), b.flatten().cpu().double(), dim=0))
+
+
+def _mean(values: list[float]) -> float:
+    return sum(values) / len(values)
+
+
+def _local_patterns(ours: Tensor, theirs: Tensor) -> float:
+    queries, keys = (describe(as_rows(x), patch_positions(size_of(x), 3, device=x.device)) for x in (ours, theirs))
+    likeness, chosen = nearest(queries, keys)
+    return (float(likeness.mean()) + len(chosen.unique()) / len(keys)) / 2
+
+
+def _edges(pixels: Tensor) -> Tensor:
+    strength = torch.hypot(*torch.gradient(F.avg_pool2d(luma(pixels), 2)[0]))
+    return strength - strength.mean()
+
+
+class Scorer:
+    """Scores any number of results of one content and style. Pictures are compared at a long side of `size`."""
+
+    def __init__(self, content: Any, style: Any, size: int = 512, **options: Any) -> None:
+        if not 32 <= size <= 1024:
+            raise StyleError("--size: scores are taken at a long side from 32 to 1024")
+        settings, sources = Options.of(options), (open_picture(content, "content"), open_picture(style, "style"))
+        self._shape, self._device = sources[0].size, choose_device(settings.device)
+        self._net = load_vgg(settings.backbone, settings.weights, self._device)
+        self._content, self._style = (
+            to_picture(s, workable(fitted(s.size, size)), None, self._device).pixels for s in sources
+        )
+        self._features = [self._net(pixels, _LAYERS, "average") for pixels in (self._content, self._style)]
+
+    def __call__(self, result: Any) -> dict[str, float]:
+        source = open_picture(result, "result")
+        if abs(source.size[1] * self._shape[0] / (source.size[0] * self._shape[1]) - 1) > 0.05 + 1 / min(source.size):
+            raise StyleError(f"{source.name}: its shape is not the content's")
+        pixels = to_picture(source, size_of(self._content), None, self._device).pixels
+        x, (c, s), axes = self._net(pixels, _LAYERS, "average"), self._features, directions(32, self._device)
+        histograms = [
+            _cosine(a.cpu().histc(128, 0, 1), b.cpu().histc(128, 0, 1))
+            for a, b in zip(pixels, self._style, strict=True)
+        ]
+        textures = [_cosine(moments(as_rows(x[layer])).gram, moments(as_rows(s[layer])).gram) for layer in _LAYERS]
+        ours, theirs = (quantiles((as_rows(picture) @ axes).T, 256) for picture in (pixels, self._style))
+        scores = {
+            "CF": _mean([_cosine(x[tap(level)], c[tap(level)]) for level in (4, 5)]),
+            "GE": (_mean(histograms) + _mean(textures)) / 2,
+            "LP": _mean([_local_patterns(x[tap(level)], s[tap(level)]) for level in (3, 4)]),
+            "edges": _cosine(_edges(pixels), _edges(self._content)),
+            "colour": 255 * float((ours - theirs).abs().mean()),
+        }
+        return {name: round(value, 3) for name, value in scores.items()}
+
+
+def score(content: Any, style: Any, result: Any, size: int = 512, **options: Any) -> dict[str, float]:
+    """Return CF, GE, LP, edges and colour. Higher is better but for colour. Options: device, backbone, weights."""
+    return Scorer(content, style, size, **options)(result)

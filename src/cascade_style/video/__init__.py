@@ -1,0 +1,1 @@
+"""Clips: frames in, styled frames out, with the sound and timing kept."""

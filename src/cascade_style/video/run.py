@@ -1,0 +1,116 @@
+"""Stream a clip through a recipe. Finished parts stay in a hidden folder, so the same call carries on after a stop."""
+
+import hashlib
+import itertools
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..api.plan import plan
+from ..errors import StyleError, missing_extra
+from ..io.files import check_writable, replacing
+
+with missing_extra("video"):
+    import av
+    import cv2
+
+from .clip import Clip, Pixels
+from .encode import container_for, join, part
+from .motion import is_cut
+
+PART_SECONDS = 15.0
+"""About how much work an interruption can lose."""
+_THUMBNAIL = 96, 96
+
+
+def _with_cuts(clip: Clip) -> Iterator[tuple[av.VideoFrame, av.VideoFrame]]:
+    """Yield each frame with the first frame of its shot."""
+    before = first = None
+    for frame in clip.read():
+        small = clip.pixels(frame, _THUMBNAIL)
+        if first is None or before is None or is_cut(before, small):
+            first = frame
+        before = small
+        yield frame, first
+
+
+def _workspace(output: Path, inputs: list[Path], settings: str) -> Path:
+    """Name the folder for everything that decides the frames, so that parts of another run are never joined."""
+    stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in inputs]
+    return (
+        output.with_name(f".{output.name[-200:]}.checkpoint")
+        / f"v1-{hashlib.sha256(repr((stamps, settings)).encode()).hexdigest()[:32]}"
+    )
+
+
+def stylize_video(
+    video: str | os.PathLike[str],
+    style: Any,
+    recipe: Any = "fast",
+    *,
+    output: str | os.PathLike[str],
+    overwrite: bool = False,
+    on_progress: Callable[[float], None] = lambda fraction: None,
+    on_notice: Callable[[str], None] = lambda text: None,
+    **options: Any,
+) -> Path:
+    """Style a clip into an H.264 file. Other keywords are the fields of `Options`, but for masks and `init`."""
+    output = Path(output)
+    container_for(output)
+    if refused := [
+        name for name in ("content_mask", "style_mask", "auto_masks", "region", "init") if options.get(name)
+    ]:
+        raise StyleError(f"--{refused[0].replace('_', '-')} belongs to one picture, and a video moves")
+    clip = Clip.open(Path(video))
+    checked = plan(clip.pixels(next(clip.read()), clip.size), style, {"recipe": recipe, **options, "auto_masks": False})
+    check_writable(output, overwrite, [clip.path, *checked.inputs])
+    from ..api.engine import Run
+    from .shots import Shot
+
+    run = Run(checked, on_notice)
+    if not (clip.size[0] % 2 or clip.size[1] % 2 or run.size == clip.size):  # Even sides play everywhere.
+        run.size = max(2, run.size[0] // 2 * 2), max(2, run.size[1] // 2 * 2)
+    job = run.job()
+    if clip.colour.hdr:
+        on_notice("The clip is HDR; the output is standard range, in Rec. 709.")
+    folder = _workspace(output, [clip.path], run.metadata.recipe + run.context.key(job))
+    done = max((int(path.stem) for path in folder.glob("*.npz")), default=0)
+    if done:
+        on_notice(f"Carrying on from frame {done + 1}.")
+    times: list[tuple[int, int]] = []
+    shot: Shot | None = None
+
+    def styled_frames() -> Iterator[tuple[Pixels, int]]:
+        nonlocal shot
+        shot_start = None
+        for index, (frame, first) in enumerate(_with_cuts(clip)):
+            times.append((frame.pts or 0, frame.duration or max(1, round(1 / clip.rate / clip.time_base))))
+            if index >= done:
+                if shot is None or first is not shot_start:
+                    shot, shot_start = Shot(run, job, clip.pixels(first, run.size)), first
+                    if first is not frame:
+                        with np.load(folder / f"{done}.npz") as saved:
+                            shot.last = (saved["arr_0"], saved["arr_1"]) if saved.files else None
+                yield shot.style(clip.pixels(frame, run.size)), times[-1][0] - times[0][0]
+                on_progress(min(1.0, (index + 1) / clip.frames))
+
+    frames, start = styled_frames(), done
+    for opening in frames:
+        deadline = time.monotonic() + PART_SECONDS
+        with part(folder / f"{start}.nut", clip, run.size) as add:
+            for pixels, pts in itertools.chain([opening], frames):
+                add(cv2.convertScaleAbs(pixels, alpha=255), pts)
+                if time.monotonic() > deadline:
+                    break
+        with replacing(folder / f"{len(times)}.npz") as draft, draft.open("wb") as file:
+            np.savez(file, *((shot and shot.last) or ()))
+        (folder / f"{start}.npz").unlink(missing_ok=True)
+        start = len(times)
+    join(sorted(folder.glob("*.nut"), key=lambda path: int(path.stem)), times, clip, output, run.metadata.recipe)
+    shutil.rmtree(folder.parent, ignore_errors=True)
+    return output

@@ -1,0 +1,1 @@
+"""The studio page: a thin layer on the Python API."""

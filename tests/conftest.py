@@ -1,0 +1,101 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import settings
+from PIL import Image
+
+import cascade_style as cs
+from cascade_style.cli import main
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+settings.register_profile("quick", derandomize=True, max_examples=20, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+def example(name, size):
+    return Image.open(EXAMPLES / f"{name}.jpg").resize(size, Image.Resampling.LANCZOS)
+
+
+def picture(name, size, **parts):
+    return cs.Picture(torch.from_numpy(np.array(example(name, size))).permute(2, 0, 1) / 255, **parts)
+
+
+def halves(size, top="blue", bottom="green"):
+    mask = Image.new("RGB", size, top)
+    mask.paste(bottom, (0, size[1] // 2, *size))
+    return mask
+
+
+def bands(*labels, size=(48, 64)):
+    """Masks that cut a picture into equal strips, top to bottom."""
+    index = torch.arange(size[0])[:, None].expand(size) * len(labels) // size[0]
+    return {label: (index == i).float() for i, label in enumerate(labels)}
+
+
+def masked_job(ours, theirs):
+    content = picture("palace", (64, 48), masks=bands(*ours))
+    return cs.Job(content, (picture("cafe", (64, 48), masks=bands(*theirs)),), content)
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def content():
+    return example("palace", (64, 43))
+
+
+@pytest.fixture
+def style():
+    return example("church", (51, 64))
+
+
+@pytest.fixture
+def job():
+    content = picture("palace", (64, 48))
+    return cs.Job(content, (picture("cafe", (64, 48)),), content)
+
+
+@pytest.fixture
+def context():
+    return cs.Context()
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch, content, style):
+    """A working folder that holds c.png and s.png."""
+    monkeypatch.chdir(tmp_path)
+    content.save("c.png")
+    style.save("s.png")
+    return tmp_path
+
+
+@pytest.fixture
+def command(folder, capsys):
+    """Run the command in this process, and return its status and all that it printed."""
+
+    def run(line, *more):
+        status = main([*line.split(), *map(str, more)])
+        printed = capsys.readouterr()
+        return status, printed.out + printed.err
+
+    return run
+
+
+@pytest.fixture
+def refusal(command, folder):
+    """Run a command that must fail with one line and leave no file behind, and return the line."""
+
+    def run(line, *more):
+        before = set(folder.rglob("*"))
+        status, text = command(line, *more)
+        assert status != 0 and len(text.splitlines()) == 1, text
+        assert set(folder.rglob("*")) == before
+        return text
+
+    return run

@@ -1,0 +1,48 @@
+"""The manual's commands and code run, at a small size and effort."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+import cascade_style as cs
+from cascade_style.cli import main
+from cascade_style.cli.commands import app
+from cascade_style.recipes.documents import names
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_examples_run_and_its_links_lead_somewhere(page, folder, monkeypatch):
+    shutil.copytree(ROOT / "examples", "examples")
+    for kind in (cs.Loss, cs.Method):
+        monkeypatch.setattr(kind, "registry", dict(kind.registry))
+    text, scope = page.read_text(encoding="utf-8"), {"__name__": "manual"}
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        lines = [
+            shlex.split(line, comments=True)[1:] for line in block.splitlines() if line.startswith("cascade-style")
+        ]
+        if language == "python":
+            exec(block, scope)
+        elif language == "csv":
+            Path("list.csv").write_text(block)
+        elif language == "toml":
+            Path("r.toml").write_text(block)
+            cs.stylize("c.png", "s.png", "r.toml", effort=0.05)
+        for words in lines:
+            if language == "bash":  # These need a server, a cluster or the reader's own files.
+                app.parse_args(words, exit_on_error=False)
+            else:
+                small = ["--effort", "0.03"] + ["--size", "64"] * ("--size" not in words)
+                assert main(words + small * (words[0] in ("run", "compare", "batch"))) == 0, words
+    for link in re.findall(r"]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+
+
+def test_every_recipe_is_in_the_manual():
+    for page in ("recipes.md", "methods.md"):
+        assert not [name for name in names() if f"`{name}`" not in (ROOT / "docs" / page).read_text(encoding="utf-8")]

@@ -1,0 +1,97 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cascade_style as cs
+from cascade_style.recipes.build import build, with_settings
+from cascade_style.recipes.documents import names, parse
+
+simple = st.sampled_from([cs.Color(), cs.Fast(swap=0.3), cs.Smooth(kind="guided", title='"<é>\n')])
+plain_losses = st.sampled_from([cs.Gram(layers=["relu2_2"]), cs.Patches(), cs.TotalVariation(up_to=256)])
+
+
+def composed(methods):
+    term = st.builds(lambda w, loss: w * loss, st.floats(0, 1e9), plain_losses | st.builds(cs.Content, target=methods))
+    losses = st.lists(term, min_size=1, max_size=3).map(lambda terms: sum(terms[1:], terms[0]))
+    return st.builds(lambda a, b: a >> b, methods, methods) | st.builds(
+        cs.Optimize, loss=losses, init=methods | st.just("white")
+    )
+
+
+@given(st.recursive(simple, composed, max_leaves=4))
+def test_any_combination_survives_a_file(method):
+    assert build(parse(cs.to_toml(method), "test").method, "test") == method
+
+
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parent / "stored").glob("recipe-*")), ids=lambda path: path.name
+)
+def test_what_a_release_stored_still_opens(path, content, style):
+    assert cs.stylize(content, style, path, size=40, effort=0.02).pixels.shape == (27, 40, 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('method = "optimise"', "did you mean optimize"),
+        ('method = "optimize"', "loss: is missing"),
+        (
+            'method = "optimize"\n[loss.gram]\nwieght = 2',
+            "loss.gram: gram has no setting 'wieght'; did you mean weight",
+        ),
+        ('method = "optimize"\n[loss.gram]\nweight = -1', "loss.gram.weight: should be greater"),
+        ('method = "optimize"\n[loss.gram]\nweight = nan', "loss.gram.weight"),
+        ('method = "optimize"\n[loss.gram]\nlayers = ["conv1_1"]', "loss.gram.layers.1: 'conv1_1' is not a layer"),
+        ('method = "optimize"\n[loss.gram]\nlayers = ["relu3_4"]', "no layer relu3_4"),
+        ('stages = ["color", {method = "wct", alpha = 7}]', "stages.2.alpha"),
+        ('stages = ["colour"]', "did you mean color"),
+        ("stages = []", "stages"),
+        ("stages = [" + '"color",' * 65 + "]", "64 stages"),
+        ('version = 2\nmethod = "color"', "upgrade"),
+        ('method = "color"\n[options]\nweights = "x"', "options.weights: no such option"),
+        ('method = "color"\n[options]\nstrength = 3', "options.strength"),
+        ("method = color", "line 1"),
+        ("", "needs method"),
+    ],
+)
+def test_an_error_names_the_key(text, cause, folder, refusal):
+    (folder / "r.toml").write_text(text)
+    assert cause in refusal("run c.png s.png -o out.png --recipe r.toml")
+
+
+def test_a_file_from_windows_is_read(tmp_path):
+    (tmp_path / "R.TOML").write_bytes(b'\xef\xbb\xbfrecipe = "art"\r\nsteps = 3\r\n')
+    assert cs.load_recipe(tmp_path / "R.TOML") == cs.load_recipe("art").changed(steps=[3])
+
+
+def test_set_reaches_every_match_or_one_stage():
+    chain = cs.load_recipe("gatys >> art")
+    for key, expected in {
+        "gram.weight": [True, True],
+        "2.gram.weight": [False, True],
+        "gatys.loss.gram.weight": [True, False],
+    }.items():
+        assert [stage.loss.terms["gram"].weight == 7 for stage in with_settings(chain, {key: "7"}).stages] == expected
+    assert with_settings(chain, {"steps": "4,5", "gram.layers": "relu1_1"}).stages[0].steps == (4, 5)
+    with pytest.raises(cs.StyleError, match=r"did you mean gram\.weight"):
+        with_settings(chain, {"gram.wieght": "7"})
+
+
+def test_an_output_restores_its_options_and_given_ones_win(folder):
+    first = cs.stylize(
+        "c.png", "s.png", "fast", size=40, strength=0.5, keep_colors=True, set=["swap=0.2"], output="a.png"
+    )
+    assert cs.stylize("c.png", "s.png", "a.png").recipe == first.recipe
+    assert cs.stylize("c.png", "s.png", "a.png", size=50).recipe == first.recipe.replace("size = 40", "size = 50")
+
+
+def test_recipes_lists_prints_and_advises(command, folder):
+    assert [entry["name"] for entry in json.loads(command("recipes --json")[1])] == names()
+    (folder / "printed.toml").write_text(command("recipes sst-a")[1])
+    assert cs.load_recipe("printed.toml") == cs.load_recipe("sst-a")
+    advice = command("recipes", "wct >> adain")[1]
+    assert "wct distorts the content" in advice and "adain will do little" in advice
+    assert "will do little" not in command("recipes", "linear >> cnnmrf")[1]

@@ -1,0 +1,1 @@
+"""Gather pictures, and train the feed-forward networks on them."""

@@ -1,0 +1,68 @@
+"""The training loop: Muon for the matrices, Adam for the rest, and a checkpoint every minute."""
+
+import random
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from cascade_style.kernels.buffers import recycling
+
+Objective = Callable[[float], dict[str, Tensor]]
+"""Given the share of training that is done, draw a batch and return the terms to add up."""
+
+
+def fit(net: nn.Module, objective: Objective, steps: int, rate: float, checkpoint: Path) -> None:
+    """Train a network, or a part of one, for `steps` in all, carrying on from the checkpoint if there is one."""
+    net.to(memory_format=torch.channels_last).requires_grad_(True)
+    kernels = [p for p in net.parameters() if p.ndim == 4 and min(p.shape[:2]) >= 16]
+    rest = [p for p in net.parameters() if not any(p is kernel for kernel in kernels)]
+    matrices = [p.detach().permute(0, 2, 3, 1).view(len(p), -1) for p in kernels]  # Muon takes only two dimensions.
+    optimisers = [
+        torch.optim.Muon(matrices, rate, weight_decay=0.01, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Adam(rest, rate, betas=(0.9, 0.99)),
+    ]
+    parts, done = [net, *optimisers], 0
+    if checkpoint.exists():
+        done, states = torch.load(checkpoint, "cpu", weights_only=True)
+        for part, state in zip(parts, states, strict=True):
+            part.load_state_dict(state)
+    saved, history = time.monotonic(), {}
+    with recycling():
+        for step in range(done, steps):
+            random.seed(step)
+            torch.manual_seed(step)
+            net.zero_grad()
+            terms = objective(step / steps)
+            sum(terms.values()).backward()
+            if nn.utils.clip_grad_norm_(net.parameters(), 1.0).isfinite():
+                for matrix, kernel in zip(matrices, kernels, strict=True):
+                    matrix.grad = None if kernel.grad is None else kernel.grad.permute(0, 2, 3, 1).flatten(1)
+                for optimiser, scale in zip(optimisers, (1, 0.3), strict=True):
+                    optimiser.param_groups[0]["lr"] = scale * rate * min((step + 1) / 30, 1, 1.5 * (1 - step / steps))
+                    optimiser.step()
+            for name, term in terms.items():
+                history.setdefault(name, []).append(term.item())
+            if time.monotonic() - saved > 60 or step + 1 == steps:
+                torch.save((step + 1, [part.state_dict() for part in parts]), checkpoint.with_suffix(".part"))
+                checkpoint.with_suffix(".part").replace(checkpoint)
+                print(
+                    f"{checkpoint.stem} {step + 1}/{steps}",
+                    *(f"{k} {sum(v) / len(v):.3f}" for k, v in sorted(history.items())),
+                    sep="  ",
+                    flush=True,
+                )
+                saved, history = time.monotonic(), {}
+    net.requires_grad_(False)
+
+
+def reduced_precision(device: torch.device) -> torch.autocast:
+    """Run in bfloat16 where the processor has instructions for it."""
+    native = (
+        torch.cuda.is_bf16_supported()
+        if device.type == "cuda"
+        else device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    )
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)

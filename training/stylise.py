@@ -1,0 +1,80 @@
+"""Objectives for the networks that learn from a content and a style. Each runs the method's own code."""
+
+import random
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from cascade_style.core.context import Context
+from cascade_style.core.job import Job
+from cascade_style.core.picture import Picture
+from cascade_style.core.view import View
+from cascade_style.losses import Content, Gram, Patches, Range, TotalVariation
+from cascade_style.methods import AdaIN, Fast, Linear
+from cascade_style.methods.feedforward.avatar import RIDGE, whitened
+from cascade_style.methods.feedforward.base import style_moments
+from cascade_style.nets.attention import Attention
+from cascade_style.nets.encoder import tap
+from cascade_style.ops.moments import as_map, as_rows, moments, whitening
+
+from .data import Pictures
+from .loop import reduced_precision
+
+LEVELS = tuple(tap(level) for level in range(1, 5))
+PAINTING = Gram(layers=LEVELS) + 0.5 * Content(layers=(tap(4),)) + 2 * TotalVariation(chroma=2) + 30 * Range()
+
+
+def _job(pictures: Pictures) -> Job:
+    content = Picture(pictures.content(176))
+    return Job(content, (Picture(pictures.style(176)),), content)
+
+
+def _judged(x: Tensor, job: Job, context: Context, loss=PAINTING) -> dict[str, Tensor]:
+    with torch.no_grad():
+        objectives = {name: term.bind(job, context) for name, term in loss.terms.items()}
+    view = View(context.backbone(x, LEVELS))
+    # The logarithm keeps a nearly flat style, whose relative errors are huge, from swamping the rest.
+    return {name: term.weight * 2 * (objectives[name](view) / 2).log1p() for name, term in loss.terms.items()}
+
+
+def adain(context: Context, pictures: Pictures, progress: float) -> dict[str, Tensor]:
+    """Huang and Belongie's: encode back to the AdaIN target, with the style's means and deviations."""
+    job = _job(pictures)
+    with torch.no_grad():
+        target = AdaIN().target(job, context)
+    with reduced_precision(context.device):
+        x = context.trained.decoder("adain").decode(target, 4)
+    encoded, (donor,), style = context.trained.encoder(x, LEVELS), job.matches()[0].donors, 0
+    for level, y in enumerate(encoded.values(), 1):
+        ours, goal = moments(as_rows(y)), style_moments(donor, level, 4, context)
+        deviations = [(m.covariance.diagonal().clamp(min=0) + 1e-4).sqrt() for m in (ours, goal)]
+        style += F.mse_loss(ours.mean, goal.mean) + F.mse_loss(*deviations)
+    return {"content": F.mse_loss(encoded[tap(4)], target), "style": 5 * style}
+
+
+def linear(context: Context, pictures: Pictures, progress: float) -> dict[str, Tensor]:
+    job = _job(pictures)
+    return _judged(Linear().stylize(job, context), job, context)
+
+
+def fast(context: Context, pictures: Pictures, progress: float) -> dict[str, Tensor]:
+    job = _job(pictures)
+    brush = Fast(swap=random.uniform(0.4, 0.7)).brush(job, context)
+    with torch.no_grad():
+        start = brush.start(job.content.pixels, None)
+        features = brush.features(start, None)
+    with reduced_precision(context.device):
+        x = brush.decode(features, start, None)
+    return _judged(x, job, context, PAINTING + 0.4 * Patches(stride=2, layers=LEVELS[2:], dimensions=0))
+
+
+def attention(context: Context, pictures: Pictures, progress: float) -> dict[str, Tensor]:
+    """Yao et al.'s: reconstruct through the attention block, with as little attention as will do."""
+    encoder, picture = context.trained.encoder, pictures.content(224)
+    features = encoder.at(picture, 4)
+    own = moments(as_rows(features))
+    attended, weights = context.trained.net("attention", Attention)(whitened(features))
+    x = context.trained.decoder().decode(as_map(as_rows(attended) @ whitening(own, RIDGE, 0.5) + own.mean, features), 4)
+    error = F.mse_loss(encoder.at(x, 3), encoder.at(picture, 3)) + 10 * F.mse_loss(x, picture)
+    return {"reconstruction": error, "sparsity": 0.05 * weights.abs().mean()}

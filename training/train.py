@@ -1,0 +1,124 @@
+"""Train the feed-forward networks. Run it again to carry on after an interruption.
+
+python -m training.train PICTURES OUT
+"""
+
+import random
+from functools import partial
+from pathlib import Path
+
+import cyclopts
+import torch
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from cascade_style.core.context import Context
+from cascade_style.nets.decoder import BEFORE_POOLING
+from cascade_style.nets.encoder import Encoder, tap
+from cascade_style.nets.trained import ARCHITECTURES
+from cascade_style.ops.moments import as_rows, moments
+from cascade_style.ops.patches import principal_axes
+
+from . import reconstruct, stylise
+from .data import Pictures
+from .loop import Objective, fit
+
+# Steps with all blocks together, then for each block in turn from the shallowest.
+DECODERS = {
+    "shared": (6000, 4000, 2500, 1500, 400),
+    "wavelet": (2000, 1500, 800, 600),
+    "unpool": (1200, 1000, 500, 400),
+}
+# Then steps for these blocks together.
+POLISH = {"shared": (2400, "34"), "wavelet": (1200, "234")}
+# Steps and learning rate. These start from the shared decoder, or learn through it.
+STYLISERS = {"fast": (1200, 1e-3), "adain": (1100, 1.5e-3), "linear": (900, 1e-3), "attention": (150, 2e-3)}
+
+
+def _units(context: Context, pictures: Pictures, path: Path) -> dict[str, torch.Tensor]:
+    """Measure each channel's RMS, with a floor for those that hardly ever fire."""
+    if not path.exists():
+        random.seed(0)
+        torch.manual_seed(0)
+        layers, squares = [tap(level) for level in range(1, 6)] + list(BEFORE_POOLING.values()), {}
+        for _ in range(32):
+            features = context.backbone(pictures.collage(2, 2, 192), layers)
+            squares = {k: squares.get(k, 0) + features[k].square().mean((1, 2), keepdim=True) / 32 for k in layers}
+        save_file({layer: (x + 0.05 * x.mean()).sqrt().contiguous() for layer, x in squares.items()}, path)
+    return load_file(path, str(context.device))
+
+
+def _warm_start(name: str, net: nn.Module, context: Context, pictures: Pictures) -> None:
+    if name in ("fast", "adain"):
+        net.load_state_dict(context.trained.decoder().state_dict(), strict=False)
+    elif name == "linear":  # With identity matrices between them, these two then keep the main components.
+        axes = principal_axes(
+            moments(as_rows(context.trained.encoder.at(pictures.collage(6, 6, 96), 3))).covariance, 32
+        )
+        net.load_state_dict(
+            {"compress.weight": axes.T[..., None, None], "expand.weight": axes[..., None, None]}, strict=False
+        )
+
+
+def _validate(name: str, objective: Objective) -> None:
+    random.seed(0)
+    torch.manual_seed(0)
+    with torch.no_grad():
+        print(
+            f"{name}: validation loss {sum(float(sum(objective(1).values())) for _ in range(24)) / 24:.3f}", flush=True
+        )
+
+
+def train(
+    pictures: Path, out: Path, *, device: str = "cpu", effort: float = 1.0, only: list[str] | None = None
+) -> None:
+    """Train on the pictures under a folder, and write weights and checkpoints to another.
+
+    Parameters
+    ----------
+    pictures
+        Any folder of pictures. Those in a subfolder called paintings serve as styles.
+    out
+        Copy its .safetensors files into src/cascade_style/nets/weights to use them.
+    effort
+        Multiplies every step count.
+    only
+        Train just these networks.
+    """
+    context = Context(torch.device(device))
+    training, validation = Pictures.split(pictures, context.device)
+    out.mkdir(parents=True, exist_ok=True)
+    encoder = context.trained.encoder = Encoder(context.backbone, _units(context, training, out / "units.safetensors"))
+    for name in (name for name in (*DECODERS, *STYLISERS) if not only or name in only):
+        random.seed(0)
+        torch.manual_seed(0)
+        net = context.trained.nets[name] = ARCHITECTURES[name]().to(context.device)
+        if name in DECODERS:
+            first, *blocks = DECODERS[name]
+            phases = [(name, net, partial(reconstruct.together, net, encoder), first, 4e-3)]
+            phases += [
+                (f"{name}-{k}", net[str(k)], partial(reconstruct.one_block, k, net, encoder), steps, 3e-3)
+                for k, steps in enumerate(blocks, 2)
+            ]
+            if name in POLISH:
+                steps, levels = POLISH[name]
+                phases.append(
+                    (
+                        f"{name}-polish",
+                        nn.ModuleList(net[k] for k in levels),
+                        partial(reconstruct.polish, net, encoder),
+                        steps,
+                        1.5e-3,
+                    )
+                )
+        else:
+            _warm_start(name, net, context, training)
+            phases = [(name, net, partial(getattr(stylise, name), context), *STYLISERS[name])]
+        for phase, part, objective, steps, rate in phases:
+            fit(part, partial(objective, training), max(2, round(steps * effort)), rate, out / f"{phase}.pt")
+            _validate(phase, partial(objective, validation))
+        save_file({key: x.half().contiguous() for key, x in net.state_dict().items()}, out / f"{name}.safetensors")
+
+
+if __name__ == "__main__":
+    cyclopts.run(train)
