@@ -57,7 +57,7 @@ def one_block(level: int, decoder: Decoder, encoder: Encoder, pictures: Pictures
     return _errors(decoder, encoder, _large_crops(pictures), level, False, perceptual={2: 0.3, 3: 0.6}.get(level, 1.5))
 
 
-def polish(decoder: Decoder, encoder: Encoder, pictures: Pictures, progress: float) -> dict[str, Tensor]:
+def polish(deepest: int, decoder: Decoder, encoder: Encoder, pictures: Pictures, progress: float) -> dict[str, Tensor]:
     """Last, the blocks that work together settle together, with the pixels counting most."""
-    top = 4 if decoder.join == "wavelet" else random.choice([3, 4, 4])
-    return _errors(decoder, encoder, _large_crops(pictures), top, False, perceptual=0.5)
+    top = deepest if decoder.join == "wavelet" else random.choice([3, deepest, deepest])
+    return _errors(decoder, encoder, _large_crops(pictures), top, False, perceptual=0.5 if deepest > 3 else 0.1)

@@ -30,9 +30,13 @@ DECODERS = {
     "unpool": (1200, 1000, 500, 400),
 }
 # Then steps for these blocks together.
-POLISH = {"shared": (2400, "34"), "wavelet": (1200, "234")}
+POLISH = {"shared": [(2400, "34"), (1500, "3")], "wavelet": [(1200, "234")]}
 # Steps and learning rate. These start from the shared decoder, or learn through it.
 STYLISERS = {"fast": (1200, 1e-3), "adain": (1100, 1.5e-3), "linear": (900, 1e-3), "attention": (150, 2e-3)}
+
+
+FAST_SHARE = 0.3
+"""Fully tuned, the `fast` decoder lays a hatching of its own over every style. Part of the way, it only sharpens."""
 
 
 def _units(context: Context, pictures: Pictures, path: Path) -> dict[str, torch.Tensor]:
@@ -100,24 +104,23 @@ def train(
                 (f"{name}-{k}", net[str(k)], partial(reconstruct.one_block, k, net, encoder), steps, 3e-3)
                 for k, steps in enumerate(blocks, 2)
             ]
-            if name in POLISH:
-                steps, levels = POLISH[name]
-                phases.append(
-                    (
-                        f"{name}-polish",
-                        nn.ModuleList(net[k] for k in levels),
-                        partial(reconstruct.polish, net, encoder),
-                        steps,
-                        1.5e-3,
-                    )
+            for steps, levels in POLISH.get(name, []):
+                blocks, objective = (
+                    nn.ModuleList(net[k] for k in levels),
+                    partial(reconstruct.polish, int(levels[-1]), net, encoder),
                 )
+                phases.append((f"{name}-polish-{levels}", blocks, objective, steps, 1.5e-3))
         else:
             _warm_start(name, net, context, training)
             phases = [(name, net, partial(getattr(stylise, name), context), *STYLISERS[name])]
         for phase, part, objective, steps, rate in phases:
             fit(part, partial(objective, training), max(2, round(steps * effort)), rate, out / f"{phase}.pt")
             _validate(phase, partial(objective, validation))
-        save_file({key: x.half().contiguous() for key, x in net.state_dict().items()}, out / f"{name}.safetensors")
+        state = net.state_dict()
+        if name == "fast":
+            start = context.trained.decoder().state_dict()
+            state = {key: start[key].lerp(x, FAST_SHARE) for key, x in state.items()}
+        save_file({key: x.half().contiguous() for key, x in state.items()}, out / f"{name}.safetensors")
 
 
 if __name__ == "__main__":

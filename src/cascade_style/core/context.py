@@ -60,6 +60,7 @@ class Context:
     """In a video, what methods fitted on the first frame of the shot."""
     pooling: PoolingKind = "max"
     """How the backbone pools for the optimiser now running, and so for its losses."""
+    _fraction: float = 0.0
     _running: list[str] = field(default_factory=list)
 
     @cached_property
@@ -82,6 +83,7 @@ class Context:
         """Fit something to the content: afresh for a picture, once a shot for a video."""
         if self.held is None:
             return fit()
+        key = key, *self._running  # The same method may serve in several stages.
         if key not in self.held:
             self.held[key] = fit()
         return self.held[key]
@@ -115,9 +117,9 @@ class Context:
     ) -> None:
         """Report work done. This is also where a cancelled run stops."""
         self.done += cost
-        fraction = min(1.0, self.done / self.total) if self.total else 1.0
+        self._fraction = max(self._fraction, min(1.0, self.done / self.total) if self.total else 1.0)
         self.callback(
-            Progress(fraction, self._running[0] if self._running else "", pixels, terms or {}, finished, reused)
+            Progress(self._fraction, self._running[0] if self._running else "", pixels, terms or {}, finished, reused)
         )
 
     @contextmanager

@@ -30,6 +30,7 @@ class Search:
     variety: float = 0.0
     mask_weight: float = 10.0
     most: int = MOST_PATCHES
+    borders: bool = True
 
 
 class PatchBank:
@@ -43,7 +44,8 @@ class PatchBank:
         )
         patches, start = [], 0
         for x in maps:
-            every = patch_positions(size_of(x), search.side, search.style_stride, x.device)
+            trim = 0 if search.borders else min(size_of(x)) // 16
+            every = patch_positions(size_of(x), search.side, search.style_stride, x.device, trim)
             patches.append(start + every[thinned(len(every), search.most // len(maps), x.device)])
             start += x[0].numel()
         self.patches = torch.cat(patches)

@@ -36,6 +36,8 @@ class Patches(Loss):
     """Normalise each position before matching, as neural doodles do."""
     variety: float = Field(0.0, ge=0, le=1)
     """Favour the style's patches that nothing matches well."""
+    borders: bool = True
+    """Use the style's outermost patches too. A frame or a scan's edge there can come out as a band."""
     regions: Literal["ignore", "all"] = "all"
     mask_weight: float = Field(10.0, ge=0, le=1000)
     """How much lying in the right region counts, against a likeness of at most 1: the paper's λ."""
@@ -46,7 +48,14 @@ class Patches(Loss):
 
     def bind(self, job: Job, context: Context) -> Additive:
         search = Search(
-            3, self.stride, self.style_stride, self.dimensions, self.by_position, self.variety, self.mask_weight
+            3,
+            self.stride,
+            self.style_stride,
+            self.dimensions,
+            self.by_position,
+            self.variety,
+            self.mask_weight,
+            borders=self.borders,
         )
         matches = job.matches(self.regions)
         styles = {id(d.style): d for match in matches for d in match.donors}

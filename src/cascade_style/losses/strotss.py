@@ -12,7 +12,7 @@ from ..core.loss import Layers, Loss, Objective
 from ..core.view import View
 from ..nets.vgg import Features
 from ..ops.colour import pooled
-from ..ops.moments import Moments, moments, product
+from ..ops.moments import moment_sums, product
 from ..ops.resample import Size, size_of
 from .targets import look
 
@@ -54,7 +54,7 @@ class Strotss(Loss):
     layers: Layers = ("relu1_1", "relu1_2", "relu2_1", "relu2_2", "relu3_1", "relu3_2", "relu3_3", "relu4_3", "relu5_3")
     content_weight: float = Field(1.0, ge=0, le=1000)
     """The paper's α is 16 times this at a long side of 64, and halves as the size doubles, down to 2."""
-    samples: int = Field(1024, ge=64, le=4096)
+    samples: int = Field(512, ge=64, le=4096)
 
     @property
     def uses_masks(self) -> bool:
@@ -88,7 +88,7 @@ class Strotss(Loss):
                 )
                 parts.append(hypercolumns(look(donor.pixels, self.layers, context), picked, donor.size))
             theirs = pooled(parts, match.weights, _STYLE_SAMPLES)
-            regions.append((positions(job.content, match.label, size), theirs, moments(theirs[:, 3:])))
+            regions.append((positions(job.content, match.label, size), theirs, _mean_and_covariance(theirs)))
         samples = max(64, self.samples // len(regions))
 
         def objective(view: View) -> Tensor:
@@ -102,7 +102,7 @@ class Strotss(Loss):
                 palette = relaxed_transport(cosine_distances(x[:, :3], s[:, :3]) + apart)
                 style = (
                     relaxed_transport(cosine_distances(x, s))
-                    + _moment_gap(moments(x[:, 3:]), goal)
+                    + sum(map(F.l1_loss, _mean_and_covariance(x), goal))
                     + palette / max(alpha, 1)
                 )
                 terms.append((alpha * structure + job.blend * style) / (alpha + 2))
@@ -111,5 +111,6 @@ class Strotss(Loss):
         return objective
 
 
-def _moment_gap(ours: Moments, goal: Moments) -> Tensor:
-    return F.l1_loss(ours.mean, goal.mean) + F.l1_loss(ours.covariance, goal.covariance)
+def _mean_and_covariance(columns: Tensor) -> tuple[Tensor, Tensor]:
+    features = columns[:, 3:]
+    return features.mean(0), moment_sums((features - features.mean(0)) / len(features) ** 0.5)[1]

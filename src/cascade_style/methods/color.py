@@ -1,14 +1,16 @@
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from ..core.context import Context
-from ..core.job import Job, Match, positions, select
+from ..core.job import Donor, Job, Match, positions, select
 from ..core.method import Method, area
 from ..core.picture import Picture
+from ..ops.colour import Curves, pooled
 from ..ops.local_affine import recolour
-from ..ops.moments import Affine, Moments, mixture, moments, transport
+from ..ops.moments import Affine, Moments, as_map, as_rows, mixture, moments, transport
 from ..ops.resample import Size, at_most
 
 _SAMPLE_SIDE = 512
@@ -28,6 +30,17 @@ def colour_map(content: Picture, match: Match) -> Affine:
     return transport(_colours(content, match.label), goal, _RIDGE)
 
 
+def tone_curves(pixels: Tensor, match: Match, amount: float) -> Curves:
+    """Return curves that go `amount` of the way from a picture's histograms to those of its styles."""
+
+    def palette(donor: Donor) -> Tensor:
+        return donor.remember("palette", lambda: pooled([donor.rows(donor.pixels)], [1], 8192))
+
+    return Curves.between(
+        as_rows(pixels), pooled([palette(donor) for donor in match.donors], match.weights, 8192), amount
+    )
+
+
 class Color(Method):
     """Give each region the style's colour mean and covariance, by the map that changes it least (Pitié and Kokaram
     2007).
@@ -35,22 +48,31 @@ class Color(Method):
 
     name: ClassVar[str] = "color"
 
+    regions: Literal["ignore", "all"] = "all"
+    curves: float = Field(0.0, ge=0, le=1)
+    """Without regions, how far to go on and match each channel's histogram.
+
+    That suits paintings, but can band a photograph.
+    """
+
     @property
     def keeps_photograph(self) -> bool:
         return True
 
     @property
     def uses_masks(self) -> bool:
-        return True
+        return self.regions == "all"
 
     def work(self, size: Size, context: Context) -> float:
         return 0.03 * area(size)
 
     def apply(self, job: Job, context: Context) -> Tensor:
-        maps = context.hold("color", lambda: [colour_map(job.content, match) for match in job.matches()])
+        maps = context.hold(self, lambda: [colour_map(job.content, match) for match in job.matches(self.regions)])
         changes = torch.stack([torch.cat([m.matrix - torch.eye(3), m.bias[None]]).T for m in maps]).float()
-        return recolour(
-            job.content.pixels,
-            changes[:, None, None, None],
-            job.original.blend(),
+        pixels = recolour(
+            job.content.pixels, changes[:, None, None, None], job.original.blend() if len(maps) > 1 else None
         )
+        if not self.curves or len(maps) > 1:
+            return pixels
+        curves = context.hold((self, "curves"), lambda: tone_curves(pixels, job.matches(self.regions)[0], self.curves))
+        return as_map(curves(as_rows(pixels)), pixels)

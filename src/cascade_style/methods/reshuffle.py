@@ -5,7 +5,7 @@ from pydantic import Field
 from torch import Tensor
 
 from ..core.context import Context
-from ..core.job import Job, Regions
+from ..core.job import Job
 from ..nets.encoder import tap
 from ..ops.fields import comparable, enlarged, exhaustive, refine, uses, vote
 from ..ops.resample import Size, box, size_of
@@ -18,7 +18,7 @@ class Reshuffle(FeedForward):
     """Rearrange the style's features into the content's layout, using each about equally often (Gu et al. 2018)."""
 
     name: ClassVar[str] = "reshuffle"
-    regions_used: ClassVar[Regions] = "ignore"
+    regions_used = "ignore"
     passes: ClassVar[float] = 14.0
 
     keep: float = Field(0.4, ge=0, le=1)

@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..ops.moments import affine, as_map, as_rows
+from ..ops.resample import batched
 from .layers import Convolution, run
 from .vgg import Features, PoolingKind
 
@@ -41,7 +42,7 @@ class Wide(nn.Conv2d):
 
     def forward(self, x: Tensor) -> Tensor:
         if _frozen_on_cpu(self, x) and not (self.in_channels % 64 or self.out_channels % 64):
-            return run(x.squeeze(0), [self._frozen], [0])[0][None]
+            return batched(run(x.squeeze(0), [self._frozen], [0])[0])
         vars(self).pop("_frozen", None)  # Training is about to change the weights.
         return super().forward(x).relu_()
 
@@ -54,7 +55,7 @@ class Mix(nn.Conv2d):
 
     def forward(self, x: Tensor) -> Tensor:
         if _frozen_on_cpu(self, x) and self.bias is not None:
-            return as_map(affine(as_rows(x.squeeze(0)), self.weight.flatten(1).T, self.bias), x)[None]
+            return batched(as_map(affine(as_rows(x.squeeze(0)), self.weight.flatten(1).T, self.bias), x))
         return super().forward(x)
 
 
@@ -123,8 +124,8 @@ class Decoder(nn.ModuleDict):
 
     def descend(self, x: Tensor, level: int, encoded: Features | None = None) -> Tensor:
         """Run one block on `(C, H, W)`. One with skips also needs the encoder's maps from `BEFORE_POOLING`."""
-        skip = encoded[BEFORE_POOLING[level]][None] if encoded and self.join != "nearest" else None
-        y = self[str(level)](x[None], skip).squeeze(0).float()
+        skip = batched(encoded[BEFORE_POOLING[level]]) if encoded and self.join != "nearest" else None
+        y = self[str(level)](batched(x), skip).squeeze(0).float()
         return y + 0.5 if level == 2 else y.relu()
 
     def decode(self, x: Tensor, level: int, encoded: Features | None = None) -> Tensor:

@@ -39,7 +39,7 @@ def pooled(samples: list[Tensor], weights: list[float], count: int) -> Tensor:
 def quantiles(values: Tensor, count: int) -> Tensor:
     """Return `count` evenly spaced quantiles of each row."""
     at = ((torch.arange(count, device=values.device) + 0.5) * (values.shape[1] / count)).long()
-    return values.sort(1).values[:, at.clamp(max=values.shape[1] - 1)]
+    return values.gather(1, ranks(values)[:, at.clamp(max=values.shape[1] - 1)])
 
 
 def ranks(values: Tensor) -> Tensor:

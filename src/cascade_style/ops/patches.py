@@ -31,9 +31,12 @@ def project(rows: Tensor, axes: Tensor | None) -> Tensor:
     return rows if axes is None else affine(rows, axes, axes.new_zeros(axes.shape[1]))
 
 
-def patch_positions(size: Size, side: int, stride: int = 1, device: torch.device | None = None) -> Tensor:
-    """Return `(N, side²)`: the positions in each whole patch on a grid that ends flush with the far borders."""
-    rows, columns = (torch.tensor(sorted({*range(0, n - side, stride), max(0, n - side)}), device=device) for n in size)
+def patch_positions(
+    size: Size, side: int, stride: int = 1, device: torch.device | None = None, trim: int = 0
+) -> Tensor:
+    """Return `(N, side²)`: the positions in each whole patch, on a grid from `trim` inside one border to the other."""
+    lasts = (max(0, length - side - trim) for length in size)
+    rows, columns = (torch.tensor([*range(trim, last, stride), last], device=device) for last in lasts)
     steps = torch.arange(side, device=device)
     rows, columns = (rows[:, None] + steps).clamp(max=size[0] - 1), (columns[:, None] + steps).clamp(max=size[1] - 1)
     return (rows[:, None, :, None] * size[1] + columns[None, :, None, :]).flatten(2).flatten(0, 1)

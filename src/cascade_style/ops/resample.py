@@ -13,6 +13,11 @@ def size_of(x: Tensor) -> Size:
     return x.shape[-2], x.shape[-1]
 
 
+def batched(x: Tensor) -> Tensor:
+    """Add a batch dimension. After `x[None]`, torch would no longer see that a map is stored channels last."""
+    return x.permute(1, 2, 0)[None].permute(0, 3, 1, 2) if x.stride(0) == 1 and len(x) > 1 else x[None]
+
+
 def workable(size: Size, scale: float = 1.0, multiple: int = 1) -> Size:
     """Scale a size, then stretch any side that is too short for the backbone.
 
@@ -31,12 +36,12 @@ def at_most(size: Size, long_side: int) -> Size:
 def resize(x: Tensor, size: Size, mode: str = "bicubic") -> Tensor:
     if size_of(x) == size:
         return x
-    # Without the width-one detour, torch's antialiased kernel misreads a single column.
-    x = x.expand(-1, -1, 2) if x.shape[2] == 1 else x
+    if size[1] == 1:  # torch's antialiased kernel gives wrong values for a single column.
+        return resize(x, (size[0], 2), mode).mean(2, keepdim=True)
     shrinking = size[0] < x.shape[1] or size[1] < x.shape[2]
     if shrinking and x.device.type == "mps":  # It has no antialiased kernel for every mode and gradient.
         return resize(x.cpu(), size, mode).to(x.device)
-    return F.interpolate(x[None], size, mode=mode, antialias=shrinking)[0]
+    return F.interpolate(batched(x), size, mode=mode, antialias=shrinking).squeeze(0)
 
 
 def box(x: Tensor, radius: int) -> Tensor:

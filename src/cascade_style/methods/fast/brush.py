@@ -14,11 +14,11 @@ from ...core.job import Donor, Match
 from ...core.method import area
 from ...kernels.buffers import recycling
 from ...losses.patch_bank import PatchBank, Search
-from ...ops.colour import Curves, pooled
 from ...ops.moments import Affine, Moments, as_map, as_rows, match_channels, transport
 from ...ops.patches import nearest
 from ...ops.resample import blur, luma, resize, size_of
 from ...ops.tiles import sampler, tiles
+from ..color import tone_curves
 from ..feedforward.base import Fit, apply_regions, fit_regions
 from .style import Prepared
 
@@ -66,7 +66,7 @@ class Brush:
         )
 
     def _bank(self) -> PatchBank:
-        search = Search(stride=2, dimensions=16, variety=self.settings.variety, most=4096)
+        search = Search(stride=2, dimensions=16, variety=self.settings.variety, most=3072, borders=False)
         donors = [donor for match in self.matches for donor in match.donors]
         build = partial(PatchBank, self.matches, lambda donor: Prepared.of(donor, self.context).features, search)
         return donors[0].remember(search, build) if len(donors) == 1 and not self.matches[0].label else build()
@@ -119,15 +119,7 @@ class Brush:
         )
         if shares is not None:
             return x
-        (match,) = self.matches
-        curves = self._hold(
-            "curves",
-            lambda: Curves.between(
-                as_rows(x),
-                pooled([d.rows(d.pixels) for d in match.donors], match.weights, 8192),
-                min(1.0, self.strength),
-            ),
-        )
+        curves = self._hold("curves", lambda: tone_curves(x, self.matches[0], min(1.0, self.strength)))
         return as_map(curves(as_rows(x)), x)
 
     def paint(self, pixels: Tensor, shares: Tensor | None) -> Tensor:

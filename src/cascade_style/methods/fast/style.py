@@ -53,17 +53,21 @@ class Prepared:
     @classmethod
     def of(cls, donor: Donor, context: Context) -> "Prepared":
         def prepare() -> Prepared:
-            encoded, goals = (
-                context.trained.encoder(whole.pixels, [tap(2), tap(3)]),
-                dict[tuple[int, str | None], Moments](),
-            )
-            for level, x in {0: whole.pixels, 2: encoded[tap(2)], 3: encoded[tap(3)]}.items():
+            pixels = whole.pixels
+            encoded = context.trained.encoder(pixels, [tap(2), tap(3)])
+            goals: dict[tuple[int, str | None], Moments] = {}
+            for level, x in {0: pixels, 2: encoded[tap(2)], 3: encoded[tap(3)]}.items():
                 goals[level, None] = everything = moments(whole.rows(x))
                 goals |= {
                     (level, label): shrunk(donor._replace(label=label).rows(x), everything)
                     for label in donor.style.masks
                 }
-            return cls(encoded[tap(3)], principal_axes(goals[3, None].covariance, _AXES), _grain(whole.pixels), goals)
+            return cls(
+                encoded[tap(3)],
+                principal_axes(goals[3, None].covariance, _AXES),
+                _grain(pixels),
+                goals,
+            )
 
         whole = donor._replace(label=None)
         return whole.remember("fast", prepare)

@@ -5,7 +5,7 @@ from pydantic import Field
 from torch import Tensor
 
 from ...core.context import Context
-from ...core.job import Donor, Job, Match, Regions
+from ...core.job import Donor, Job, Match
 from ...losses.patch_bank import PatchBank, Search
 from ...ops.moments import Affine, as_map, as_rows, match_channels, moments, whitening
 from .base import FeedForward, style_moments, transform
@@ -20,7 +20,7 @@ class Avatar(FeedForward):
     """
 
     name: ClassVar[str] = "avatar"
-    regions_used: ClassVar[Regions] = "ignore"
+    regions_used = "ignore"
     passes: ClassVar[float] = 3.0
 
     alpha: float = Field(0.8, ge=0, le=1)

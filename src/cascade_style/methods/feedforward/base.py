@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -11,10 +12,12 @@ from torch import Tensor
 from ...core.context import Context
 from ...core.job import Donor, Job, Match, Regions, select
 from ...core.method import Method, area
+from ...kernels.buffers import recycling
 from ...nets.encoder import tap
 from ...nets.vgg import PoolingKind
 from ...ops.moments import Affine, Moments, as_map, as_rows, moments
 from ...ops.resample import SMALLEST_SIDE, Size, resize, size_of
+from ..color import Color
 
 Fit = Callable[[Moments, Moments], Affine]
 
@@ -22,9 +25,12 @@ Fit = Callable[[Moments, Moments], Affine]
 class FeedForward(Method):
     """A subclass's `stylize` gets a job whose sides are multiples of 16."""
 
-    regions_used: ClassVar[Regions] = "all"
+    regions_used: ClassVar[Literal["ignore", "all"]] = "all"
     passes: ClassVar[float] = 1.0
     """Its time, in steps at the same size."""
+
+    recolor: bool = True
+    """Finish by matching the style's colours, which our small decoders mute."""
 
     def stylize(self, job: Job, context: Context) -> Tensor:
         raise NotImplementedError
@@ -46,7 +52,12 @@ class FeedForward(Method):
     def apply(self, job: Job, context: Context) -> Tensor:
         height, width = (max(SMALLEST_SIDE, math.ceil(side / 16) * 16) for side in job.size)
         padded = replace(job, content=job.content.padded((height, width)))
-        return self.stylize(padded, context)[:, : job.size[0], : job.size[1]]
+        with recycling() if area(job.size) < 5 else nullcontext():  # For larger ones, memory matters more.
+            pixels = self.stylize(padded, context)[:, : job.size[0], : job.size[1]]
+        if not self.recolor:
+            return pixels
+        job = replace(job.after(pixels.clamp(0, 1)), strength=job.blend)
+        return Color(regions=self.regions_used, curves=0.4).run(job, context)
 
 
 def amount(alpha: float, job: Job) -> float:

@@ -30,8 +30,11 @@ class WCT(FeedForward):
     """The deepest level. Lower keeps more content."""
     unpool: bool = False
     """Decode by max-unpooling, which puts activations back where they were: PhotoWCT (Li et al. 2018), from level 4."""
-    ridge: float = Field(0.003, gt=0, le=10)
+    ridge: float = Field(0.01, gt=0, le=10)
     """Added to both covariances, in units of a channel's usual energy. It limits how far faint detail is amplified."""
+
+    restore: float = Field(0.7, ge=0, le=1)
+    """At levels 3 and deeper, how much of what the decoder fails to reconstruct is added back."""
 
     def stylize(self, job: Job, context: Context) -> Tensor:
         encoder, decoder = context.trained.encoder, context.trained.decoder("unpool" if self.unpool else "shared")
@@ -40,10 +43,10 @@ class WCT(FeedForward):
             encoded = encoder(x, [tap(level), *(BEFORE_POOLING[k] for k in range(2, level + 1) if self.unpool)])
             goal = partial(style_moments, level=level, top=top, context=context)
             features = transform(encoded[tap(level)], job, "all", goal, fit, amount(self.alpha, job))
-            x = (
-                decoder.decode(features, level, encoded)
-                if level > 1
-                else decode_first_level(features, encoder, decoder)
-            )
+            if level == 1:
+                x = decode_first_level(features, encoder, decoder)
+            else:
+                lost = x - decoder.decode(encoded[tap(level)], level, encoded) if level > 2 and self.restore else 0
+                x = decoder.decode(features, level, encoded) + self.restore * lost
             context.advance(self.work(job.size, context) / top, x)
         return x

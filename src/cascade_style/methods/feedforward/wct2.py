@@ -24,12 +24,13 @@ class WCT2(FeedForward):
     passes: ClassVar[float] = 3.0
 
     work_size: int = Field(768, ge=0, le=8192)
+    recolor: bool = False
     alpha: float = Field(1.0, ge=0, le=1)
     encoder_levels: tuple[Literal[1, 2, 3, 4], ...] = (1, 2, 3, 4)
     """Where to transform on the way in."""
-    decoder_levels: tuple[Literal[2, 3], ...] = (3, 2)
+    decoder_levels: tuple[Literal[2, 3], ...] = ()
     """And on the way out."""
-    ridge: float = Field(0.1, gt=0, le=10)
+    ridge: float = Field(0.4, gt=0, le=10)
 
     @property
     def keeps_photograph(self) -> bool:
