@@ -23,6 +23,11 @@ def area(size: Size) -> float:
     return size[0] * size[1] / STEP_PIXELS
 
 
+def _clamped(pixels: Tensor) -> Tensor:
+    """Clamp in place where that is possible: at full size, a copy is hundreds of megabytes."""
+    return pixels.clamp(0, 1) if 0 in pixels.stride() else pixels.clamp_(0, 1)
+
+
 class Method(Part):
     """A way to restyle a picture. Subclass it with a `name`, settings as fields, and `apply`."""
 
@@ -116,8 +121,8 @@ class Method(Part):
         if working.size != job.size:
             pixels = carry(working.original.pixels, pixels.clamp(0, 1), job.original.pixels)
         if scaled:
-            pixels = job.content.pixels.lerp(pixels.clamp(0, 1), job.strength)
-        return pixels.clamp(0, 1)
+            pixels = job.content.pixels.lerp(_clamped(pixels), job.strength)
+        return _clamped(pixels)
 
     def __rshift__(self, other: "Method") -> "Chain":
         return Chain(stages=(self, other)) if isinstance(other, Method) else NotImplemented

@@ -66,7 +66,10 @@ class Picture:
         """Return its masks in the form that blends colour maps along its edges, at any size."""
         if len(self.masks) < 2:
             return None
-        return blend_maps(self.resized(at_most(self.size, _HANDY_SIDE)).pixels, torch.stack(list(self.masks.values())))
+        return blend_maps(
+            self.resized(at_most(self.size, _HANDY_SIDE if max(self.size) > 2 * _HANDY_SIDE else 480)).pixels,
+            torch.stack(list(self.masks.values())),
+        )
 
     def coverage(self, label: str | None, size: Size) -> Tensor | None:
         """Return how much of each position is visible and in the region (None: any region), or None if all is."""

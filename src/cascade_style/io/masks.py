@@ -70,7 +70,7 @@ def _roughness(pixels: NDArray, radius: int) -> NDArray:
 def _is_blend(colour: Colours, others: list[Colours]) -> bool:
     for a, b in itertools.combinations(others, 2):
         along = np.clip((colour - a) @ (b - a) / ((b - a) @ (b - a)), 0, 1)
-        if np.linalg.norm(a + along * (b - a) - colour) < 1.5 * _SAME:
+        if np.linalg.norm(a + along * (b - a) - colour) < 2 * _SAME:
             return True
     return False
 

@@ -1,11 +1,12 @@
 """Reuse large buffers between steps: on fresh memory, page faults cost as much as the arithmetic."""
 
+import ctypes
 import math
+import sys
 import weakref
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 
 import numpy as np
 import torch
@@ -13,25 +14,62 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 _CACHE_LINE = 16  # In floats.
-_free: ContextVar[defaultdict[int, list[NDArray[np.float32]]] | None] = ContextVar("free", default=None)
+_SMALLEST_SLAB = 2**23
+# glibc keeps freed memory in the middle of its heap unless asked, and each size of a run leaves some.
+_trim = getattr(ctypes.CDLL(None), "malloc_trim", int) if sys.platform == "linux" else int
+
+
+class _Slab:
+    """A block that is handed out in pieces. It comes from numpy, which asks the system for huge pages."""
+
+    def __init__(self, size: int) -> None:
+        block = np.empty(size + _CACHE_LINE, np.float32)
+        self._floats, self._taken = block[-block.ctypes.data // 4 % _CACHE_LINE :], dict[int, int]()
+
+    def take(self, shape: tuple[int, ...]) -> NDArray[np.float32] | None:
+        """Return the first gap that is large enough. It is free again once nothing views it."""
+        size, at = math.prod(shape), 0
+        for start, stop in sorted(self._taken.copy().items()):
+            if start - at > size:
+                break
+            at = stop + -stop % _CACHE_LINE
+        if at + size >= len(self._floats):
+            return None
+        piece, self._taken[at] = self._floats[at : at + size].reshape(shape), at + size + 1
+        weakref.finalize(piece, self._taken.pop, at)
+        return piece
+
+
+_slabs: ContextVar[list[_Slab] | None] = ContextVar("slabs", default=None)
 
 
 @contextmanager
-def recycling() -> Iterator[None]:
-    """Inside this block, the memory of a dead `empty` tensor serves the next one of its size."""
-    token = _free.set(defaultdict(list))
+def recycling(trim: bool = False) -> Iterator[None]:
+    """Inside this block, the memory of dead `empty` tensors serves later ones.
+
+    With `trim`, all that the process has freed goes back to the system first.
+    """
+    if trim:
+        _trim(0)
+    token = _slabs.set([])
     try:
         yield
     finally:
-        _free.reset(token)
+        _slabs.reset(token)
 
 
 def empty(*shape: int) -> Tensor:
-    """Return an uninitialised float32 CPU tensor. It comes from numpy, which asks the system for huge pages."""
-    size, free = math.prod(shape), _free.get()
-    block = free[size].pop() if free and free[size] else np.empty(size + _CACHE_LINE, np.float32)
-    start = -block.ctypes.data // 4 % _CACHE_LINE
-    view = block[start : start + size].reshape(shape)
-    if free is not None:
-        weakref.finalize(view, free[size].append, block)
-    return torch.from_numpy(view)
+    """Return an uninitialised float32 CPU tensor."""
+    size, slabs = math.prod(shape) + _CACHE_LINE, _slabs.get()
+    piece = next((piece for slab in slabs or () if (piece := slab.take(shape)) is not None), None)
+    if piece is None:  # The part of a slab that is never used is never given pages.
+        slab = _Slab(size if slabs is None else max(_SMALLEST_SLAB, size + min(3 * size, 2**26)))
+        piece = slab.take(shape)
+        if slabs is not None:
+            slabs.append(slab)
+    return torch.from_numpy(piece)
+
+
+def lasting(*shape: int) -> Tensor:
+    """Return an `empty` tensor that is no part of a slab, for what will outlive the run."""
+    return Context().run(empty, *shape)

@@ -11,7 +11,7 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from .buffers import empty
+from .buffers import empty, lasting
 from .launch import Floats, helper, kernel, share
 from .products import multiply_panel
 from .simd import WIDTH, load, splat, store, where_greater
@@ -26,7 +26,7 @@ def transform(weight: Tensor, reverse: bool = False) -> Tensor:
     weight, g = (weight.transpose(0, 1), _G.flip(1)) if reverse else (weight, _G)
     outputs, inputs = weight.shape[:2]
     taps = weight.flatten(2).unflatten(0, (-1, WIDTH)).permute(0, 3, 2, 1).contiguous().flatten(2)
-    return torch.matmul(torch.kron(g, g), taps, out=empty(outputs // WIDTH, 36, inputs * WIDTH))
+    return torch.matmul(torch.kron(g, g), taps, out=lasting(outputs // WIDTH, 36, inputs * WIDTH))
 
 
 @helper

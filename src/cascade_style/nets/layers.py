@@ -88,26 +88,31 @@ class _Compiled(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, steps: Sequence[Step], taps: Sequence[int], keep: bool) -> tuple[Tensor, ...]:
-        kept, outputs = [x], []
+        kept, outputs = [x.detach()], []
         for index, step in enumerate(steps):
             x = step.forward(x)
             if keep:
-                kept.append(x)
+                kept.append(x.detach())
             if index in taps:
                 outputs.append(x)
-        ctx.steps, ctx.taps = steps, taps
+        ctx.steps, ctx.taps, ctx.kept = (
+            steps,
+            taps,
+            kept,
+        )  # A plain list, so that the way back can free each map in turn.
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*kept)
         return tuple(outputs)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
-        kept, tapped, gradient = ctx.saved_tensors, dict(zip(ctx.taps, gradients, strict=True)), None
+        kept, tapped, gradient = ctx.kept, dict(zip(ctx.taps, gradients, strict=True)), None
         for index in reversed(range(len(ctx.steps))):
             if (tap := tapped.get(index)) is not None:
                 gradient = tap.contiguous() if gradient is None else gradient.add_(tap)
+            y = kept.pop()
             if gradient is not None:
-                gradient = ctx.steps[index].backward(gradient, kept[index], kept[index + 1])
+                gradient = ctx.steps[index].backward(gradient, kept[-1], y)
+            del y
         return gradient, None, None, None
 
 

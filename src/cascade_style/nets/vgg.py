@@ -1,7 +1,7 @@
 """The backbone: VGG-16 or VGG-19 with frozen weights, read at any of its ReLUs."""
 
 from collections.abc import Iterable
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -57,6 +57,7 @@ class Vgg:
 
     def __init__(self, convolutions: list[tuple[Tensor, Tensor]], device: torch.device) -> None:
         self.device = device
+        self._rms: dict[str, float] = {}
         self._steps: dict[str, Step] = {}
         weights = iter(convolutions)
         for block, count in enumerate(_BLOCKS[len(convolutions)], 1):
@@ -92,21 +93,20 @@ class Vgg:
 
     def caffe_gain(self, layer: str) -> float:
         """Return the factor that brings a layer to the scale of the Caffe VGG-19, for which papers give weights."""
-        return 255.0 if layer == PIXELS else _CAFFE_RMS.get(layer, _CAFFE_RMS[layer[:5]]) / self._rms[layer]
-
-    @cached_property
-    def _rms(self) -> dict[str, float]:
-        features = self(_dead_leaves().to(self.device), self._steps)
-        return {name: max(float(x.square().mean().sqrt()), 1e-12) for name, x in features.items()}
+        if layer not in self._rms:
+            features = self(_dead_leaves().to(self.device), self.layers[: self.layers.index(max(layer, "relu5_1")) + 1])
+            self._rms |= {name: max(float(x.square().mean().sqrt()), 1e-12) for name, x in features.items()}
+        return _CAFFE_RMS.get(layer, _CAFFE_RMS[layer[:5]]) / self._rms[layer]
 
 
 def _dead_leaves(side: int = 128, count: int = 1500) -> Tensor:
     """Return a fixed pile of discs, which has the edge and scale statistics of a natural picture."""
     generator, axis = torch.Generator().manual_seed(0), torch.arange(side) / side
-    x, y, radius = torch.rand(3, count, 1, 1, generator=generator)
-    inside = (axis - x) ** 2 + (axis[:, None] - y) ** 2 < 0.015**2 / (radius + 0.005)
+    x, y, radius = torch.rand(3, count, generator=generator)
+    room = 0.015**2 / (radius + 0.005) - (axis[:, None] - x) ** 2
+    topmost = torch.stack([((row - y) ** 2 < room).byte().argmax(1) for row in axis])
     colours = 0.2 + 0.4 * torch.rand(count, 1, generator=generator) + 0.2 * torch.rand(count, 3, generator=generator)
-    return colours[inside.byte().argmax(0)].permute(2, 0, 1)
+    return colours[topmost].permute(2, 0, 1)
 
 
 @lru_cache(maxsize=2)

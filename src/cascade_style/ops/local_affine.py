@@ -18,9 +18,16 @@ def _solve(a: Tensor, b: Tensor) -> Tensor:
 
 def fit_maps(guide: Tensor, target: Tensor, radius: int, ridge: float) -> Tensor:
     """Return `(C, 4, H, W)`: for each window, the least-squares affine map from the guide's colours to the target."""
-    device, (guide, target) = guide.device, (x.cpu().double() for x in (guide, target))
+    device = guide.device
+    if ridge < 1e-4:  # Any smaller, and float32's error in the window sums would outweigh it.
+        guide, target = guide.cpu().double(), target.cpu().double()
+    guide, target = guide.contiguous(), target.contiguous()
     mean, goal = box(guide, radius), box(target, radius)
-    covariance = box(guide[:, None] * guide, radius) - mean[:, None] * mean + ridge * torch.eye(3)[..., None, None]
+    covariance = (
+        box(guide[:, None] * guide, radius)
+        - mean[:, None] * mean
+        + ridge * torch.eye(3, device=guide.device)[..., None, None]
+    )
     slopes = _solve(covariance, box(target[:, None] * guide, radius) - goal[:, None] * mean)
     return torch.cat([slopes, (goal - (slopes * mean).sum(1))[:, None]], 1).float().to(device)
 

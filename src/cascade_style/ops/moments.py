@@ -137,6 +137,12 @@ class Affine(NamedTuple):
     bias: Tensor
 
     def __call__(self, rows: Tensor) -> Tensor:
+        if (
+            rows.device.type == "cpu"
+            and not self.matrix.requires_grad
+            and self.matrix.equal(self.matrix.diagonal().diag())
+        ):
+            return torch.addcmul(self.bias, rows, self.matrix.diagonal().contiguous())
         return affine(rows, self.matrix, self.bias)
 
     @classmethod

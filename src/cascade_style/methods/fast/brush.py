@@ -12,7 +12,6 @@ from torch import Tensor
 from ...core.context import Context
 from ...core.job import Donor, Match
 from ...core.method import area
-from ...kernels.buffers import recycling
 from ...losses.patch_bank import PatchBank, Search
 from ...ops.moments import Affine, Moments, as_map, as_rows, match_channels, transport
 from ...ops.patches import nearest
@@ -25,7 +24,7 @@ from .style import Prepared
 if TYPE_CHECKING:
     from .method import Fast
 
-_MARGIN = 48
+_MARGIN = 32
 
 
 def _coarse(x: Tensor, sigma: float) -> Tensor:
@@ -93,10 +92,10 @@ class Brush:
         bank = self._hold("bank", self._bank)
         placed, queries = bank.queries(x, None if shares is None else resize(shares, size_of(x), "bilinear"))
         _, chosen = nearest(queries, bank.keys, self._hold("handicap", lambda: bank.handicap(queries)))
-        return x.lerp_(
-            bank.pasted(chosen, placed, x),
-            min(1.0, self.settings.swap * self.strength ** (0.6 if self.strength > 1 else 1)),
-        )
+        share = min(1.0, self.settings.swap * self.strength ** (0.6 if self.strength > 1 else 1))
+        # The outermost features tell the decoder that it is at a border. Swapped, they would leave a line there.
+        inside = F.pad(x.new_full((x.shape[1] - 2, x.shape[2] - 2), share), (1, 1, 1, 1))
+        return x.lerp_(bank.pasted(chosen, placed, x), inside)
 
     def decode(self, x: Tensor, start: Tensor, shares: Tensor | None) -> Tensor:
         """Decode, and take the broadest tones mostly from the start: relu3_1 hardly knows those of a plain area."""
@@ -125,18 +124,17 @@ class Brush:
     def paint(self, pixels: Tensor, shares: Tensor | None) -> Tensor:
         """Paint a picture of any size: if it is large, tile by tile, with statistics from samples all over it."""
         size, cost = size_of(pixels), self.settings.passes
-        pieces = tiles(size, 3 * self.context.tile_pixels + 50_000, _MARGIN)
-        if len(pieces) == 1:
+        if size[0] * size[1] <= 3.2 * self.context.tile_pixels:
             return self(pixels, shares)
+        pieces = tiles(size, 2 * self.context.tile_pixels, _MARGIN)
         shares = None if shares is None else resize(shares, size, "bilinear")
         if not self.held:
             self(sampler(pixels), None if shares is None else sampler(shares))
         out = pixels.new_empty(*size, 3).permute(2, 0, 1)
         for tile in pieces:
-            with recycling():
-                painted = self(
-                    tile.with_margins(pixels), None if shares is None else tile.with_margins(shares), tile.origin
-                )
+            painted = self(
+                tile.with_margins(pixels), None if shares is None else tile.with_margins(shares), tile.origin
+            )
             tile.place(out).copy_(tile.without_margins(painted))
             self.context.advance(cost * area(size) / len(pieces))
         return out

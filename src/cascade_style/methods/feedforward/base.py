@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import ClassVar, Literal
 
@@ -52,7 +51,7 @@ class FeedForward(Method):
     def apply(self, job: Job, context: Context) -> Tensor:
         height, width = (max(SMALLEST_SIDE, math.ceil(side / 16) * 16) for side in job.size)
         padded = replace(job, content=job.content.padded((height, width)))
-        with recycling() if area(job.size) < 5 else nullcontext():  # For larger ones, memory matters more.
+        with recycling():
             pixels = self.stylize(padded, context)[:, : job.size[0], : job.size[1]]
         if not self.recolor:
             return pixels

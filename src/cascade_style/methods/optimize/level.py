@@ -12,6 +12,7 @@ from ...core.job import Job
 from ...core.loss import Loss
 from ...core.method import area
 from ...errors import StyleError
+from ...kernels.buffers import recycling
 from ...ops.resample import Size
 from .descent import LBFGS, Adam
 from .gradient import Term, evaluate_variable
@@ -76,17 +77,20 @@ class Level(NamedTuple):
         )
         terms = self._terms(replace(job, init=bound.render(bound.value)), context) if self.steps else {}
         context.advance(first * self.step_cost)
-        for step in range(first, self.steps if terms else 0):
-            if step % period == 0:
-                offer(state | {"value": x, "done": x.new_full((), step)} | ({"average": average} if averaging else {}))
-            pixels, values, gradient = evaluate_variable(x, bound, terms, context, step)
-            x = descent.step(x, gradient.contiguous(), step)
-            average = average.lerp(x, (1 - averaging) / (1 - averaging ** (step + 1))) if averaging else x
-            if (x.device.type == "cpu" or step % 50 == 49) and not x.sum().isfinite():  # Asking makes a GPU wait.
-                raise StyleError(
-                    f"the run stopped at step {step + 1}: its values are no longer "
-                    "numbers (NaN); lower the weights or the rate"
-                )
-            context.advance(self.step_cost, pixels, values)
-            del pixels, gradient
+        with recycling(trim=True):
+            for step in range(first, self.steps if terms else 0):
+                if step % period == 0:
+                    offer(
+                        state | {"value": x, "done": x.new_full((), step)} | ({"average": average} if averaging else {})
+                    )
+                pixels, values, gradient = evaluate_variable(x, bound, terms, context, step)
+                x = descent.step(x, gradient.contiguous(), step)
+                average = average.lerp(x, (1 - averaging) / (1 - averaging ** (step + 1))) if averaging else x
+                if (x.device.type == "cpu" or step % 50 == 49) and not x.sum().isfinite():  # Asking makes a GPU wait.
+                    raise StyleError(
+                        f"the run stopped at step {step + 1}: its values are no longer "
+                        "numbers (NaN); lower the weights or the rate"
+                    )
+                context.advance(self.step_cost, pixels, values)
+                del pixels, gradient
         return average if averaging else x

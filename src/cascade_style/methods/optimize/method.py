@@ -13,7 +13,6 @@ from ...core.context import Context, State
 from ...core.job import Job
 from ...core.loss import AnyLoss
 from ...core.method import AnyMethod, Method
-from ...kernels.buffers import recycling
 from ...nets.vgg import PoolingKind
 from ...ops.resample import Size, luma, resize, size_of, workable
 from .descent import LBFGS, Adam
@@ -46,11 +45,13 @@ class Optimize(Method):
     """How much of the content's own finer detail is added to each enlarged picture."""
     between: AnyMethod | None = None
     """A method that each enlarged picture passes through before its steps, to fill in the detail that it lacks."""
+    settled: int = Field(0, ge=0)
+    """If not 0, the size from which those two add only fine detail, so that a larger picture keeps the look."""
     variable: AnyVariable = Field(default_factory=Pixels)
     optimizer: Literal["lbfgs", "adam", "rmsprop"] = "lbfgs"
     rate: float = Field(0.02, gt=0, le=1)
     """The step size, on pixels from 0 to 1. L-BFGS finds its own after the first."""
-    history: int = Field(12, ge=1, le=100)
+    history: int = Field(10, ge=1, le=100)
     """Steps that L-BFGS remembers. It keeps fewer for very large pictures."""
     averaging: float = Field(0.0, ge=0, lt=1)
     """If not 0, each size gives a moving average of its iterates, with this decay."""
@@ -135,13 +136,16 @@ class Optimize(Method):
         return start(self.init, job, context)
 
     def _enlarged(self, small: Tensor, job: Job, context: Context) -> Tensor:
-        pixels = resize(small, job.size)
+        pixels = enlarged = resize(small, job.size)
         if self.detail and not job.doodle:
             grey = luma(job.content.pixels)
             coarse = resize(grey, size_of(small))
             contrast = (luma(small).std() / (coarse.std() + 0.01)).clamp(max=2)
             pixels = pixels + self.detail / max(1.0, job.strength) ** 2 * contrast * (grey - resize(coarse, job.size))
-        return self.between.run(job.after(pixels.clamp(0, 1)), context) if self.between else pixels
+        pixels = self.between.run(job.after(pixels.clamp(0, 1)), context) if self.between else pixels
+        if pixels is not enlarged and 0 < self.settled <= max(size_of(small)):
+            pixels = pixels + resize(resize(enlarged - pixels, workable(size_of(small), 0.5)), job.size)
+        return pixels
 
     def _entering(self, index: int, carried: Tensor | None, job: Job, context: Context) -> Tensor | None:
         """Return what a level starts from, given what the one before it left."""
@@ -174,7 +178,7 @@ class Optimize(Method):
             small = job.resized(level.size)
             carried = carried if saved else self._entering(index, carried, small, context)
             bound = self.variable.bind(small, carried)
-            with recycling(), context.pooled_by(self.pooling):
+            with context.pooled_by(self.pooling):
                 descent, saved = self._descent(bound, saved), {}
                 value = level.descend(small, bound, descent, self.averaging, context, partial(offer, index, carried))
             carried = self.variable.carry(bound, value)
