@@ -171,7 +171,7 @@ def levels(bench: Bench) -> str:
     return "\n".join(head + rows)
 
 
-def claims(pictures: Path, docs: Path, *, size: int = 128, effort: float = 0.3) -> None:
+def claims(pictures: Path, docs: Path, *, size: int = 96, effort: float = 0.15) -> None:
     """Write DOCS/claims.md and its figures."""
     started, bench, images = time.monotonic(), Bench(pictures, size, effort), docs / "images"
     images.mkdir(parents=True, exist_ok=True)

@@ -17,7 +17,7 @@ from cascade_style.recipes.documents import names
 
 from .step import measure
 
-LONGEST_REPEAT = 8
+LONGEST_REPEAT = 6
 """In P. A longer run is not repeated through Python, where it differs only by the start-up."""
 
 

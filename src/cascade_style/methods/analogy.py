@@ -34,7 +34,7 @@ class Analogy(Method):
     """The authors' three levels of keeping the content's structure."""
     match_size: int = Field(512, ge=64, le=1024)
     """The long side at which to match. The pixels are gathered at the output's size."""
-    steps: int = Field(20, ge=0, le=1000)
+    steps: int = Field(30, ge=0, le=1000)
     """For inverting each level's features."""
     sweeps: int = Field(4, ge=1, le=100)
 
