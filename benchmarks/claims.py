@@ -124,7 +124,9 @@ def starts(bench: Bench, images: Path) -> str:
         )
         for pair, start in itertools.product(PAIRS["painting"], STARTS):
             losses = bench.run(pair, method, init=f"{start}:{other}" if "sroom" in start else start).stages[-1].losses
-            curves[start].append(np.sum([[value for _, value in points[-40:]] for points in losses.values()], 0))
+            last = max(points[-1][0] for points in losses.values())  # A SROOM's own steps come before the last 40.
+            terms = [[value for _, value in points[-40:]] for points in losses.values() if points[-1][0] == last]
+            curves[start].append(np.sum(terms, 0))
         for start, each in curves.items():
             axes.semilogy(np.exp(np.log(each).mean(0)), label=start)
         axes.set(title=name, xlabel="step", ylabel="total loss, geometric mean")
@@ -176,6 +178,7 @@ def claims(pictures: Path, docs: Path, *, size: int = 96, effort: float = 0.15) 
     started, bench, images = time.monotonic(), Bench(pictures, size, effort), docs / "images"
     images.mkdir(parents=True, exist_ok=True)
     parts, cells = {"starts": starts(bench, images), "serial": "", "parallel": ""}, []
+    bench.cache = StageCache()  # A stage that came from the cache would have no time a step.
     for name, stages in CHAINS.items():
         masks, backwards = "" if name == "sst-a" else "found", " >> ".join(reversed(stages))
         parts["serial"] += (

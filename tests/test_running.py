@@ -4,6 +4,7 @@ import errno
 import gc
 import json
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -230,3 +231,12 @@ def test_compare_varies_a_setting_and_shares_common_stages(command, content, sty
     assert [entry.result.stages[0].reused for entry in entries] == [False, False, True, True]
     status, text = command("compare c.png s.png --recipe fast --vary swap=0.1,0.9 --size 64 -o sheet.png")
     assert status == 0 and "fast swap=0.9" in text and Image.open("sheet.png").width > 1000
+
+
+def test_a_checkpoint_that_a_release_stored_is_carried_on(folder):
+    shutil.copytree(Path(__file__).parent / "stored" / "checkpoint-v1", ".out.png.checkpoint")
+    ramp = np.arange(32 * 32 * 3).reshape(32, 32, 3).astype(np.uint8)
+    method = cs.Optimize(loss=cs.ColorDistribution() + cs.TotalVariation(), steps=4)
+    result = cs.stylize(ramp, ramp // 2, method, output="out.png", device="cpu")
+    assert result.notices == ["Carrying on from the checkpoint."]
+    assert np.abs(result.pixels - cs.stylize(ramp, ramp // 2, method, device="cpu").pixels).max() < 1e-3

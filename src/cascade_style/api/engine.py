@@ -1,9 +1,9 @@
 """Turn a checked plan into a method, a job and a context, and run them."""
 
-import time
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -15,11 +15,12 @@ from ..core.method import Method
 from ..core.picture import Picture
 from ..errors import MAX_STAGES, StyleError
 from ..io.metadata import Metadata
-from ..io.read import Source, fitted
+from ..io.read import Size, Source, fitted
 from ..methods import Color
 from ..ops.resample import resize
 from ..recipes.build import build, to_toml, with_settings, with_start
 from ..recipes.documents import Document, count_stages
+from .log import Log
 from .machine import check_memory, choose_device, forecast
 from .options import Options
 from .pictures import doodle_canvas, prepared_style, to_picture, with_colours_of
@@ -63,32 +64,6 @@ def _within_memory() -> Iterator[None]:
         raise
 
 
-@dataclass
-class _Log:
-    """Follows a run: the picture so far, and each stage's losses."""
-
-    keep: Callable[[Tensor], Result] | None
-    latest: Tensor | None = None
-    stages: list[Stage] = field(default_factory=list)
-    _steps: list[dict[str, Tensor]] = field(default_factory=list)
-    _started: float = field(default_factory=time.perf_counter)
-
-    def hear(self, progress: Progress) -> None:
-        self.latest = self.latest if progress.pixels is None else progress.pixels
-        if progress.terms:
-            self._steps.append(dict(progress.terms))
-        if progress.finished:
-            losses: dict[str, list[tuple[int, float]]] = {}
-            for step, terms in enumerate(self._steps, 1):
-                for name, value in terms.items():
-                    losses.setdefault(name, []).append((step, float(value)))
-            picture = self.keep(self.latest) if self.keep and self.latest is not None else None
-            self.stages.append(
-                Stage(progress.stage, time.perf_counter() - self._started, losses, progress.reused, picture)
-            )
-            self._steps, self._started = [], time.perf_counter()
-
-
 class Run:
     """Everything is checked by the time this exists. Nothing large is allocated until `job` or `execute`."""
 
@@ -106,7 +81,14 @@ class Run:
             choose_device(options.device), options.seed, options.effort, options.backbone, options.weights
         )
         self.context.total = self.method.cost(self.size, self.context)
-        check_memory(self.method if options.strength else Color(), self.size, self.context.device)
+        check_memory(self.method if options.strength else Color(), self._largest_read(), self.context.device)
+
+    def _largest_read(self) -> Size:
+        """Return the output's size, or a style's if that is far more. A style goes only forwards, so it counts half."""
+        scale, sizes = self.plan.options.style_scale, [self.size]
+        for style in [] if self.method.photographic else self.plan.styles:
+            sizes.append(fitted(style.size, 0.7 * min(scale * max(self.size), max(1, scale) * max(style.size))))
+        return max(sizes, key=math.prod)
 
     def notify(self, text: str) -> None:
         self.notices.append(text)
@@ -120,24 +102,17 @@ class Run:
             context.trained.encoder  # noqa: B018
 
     def _style(self, source: Source) -> Picture:
-        side = (
-            _STYLE_SIDE
-            if self.method.photographic
-            else max(_STYLE_SIDE / 2, max(self.size) * self.plan.options.style_scale)
-        )
-        return prepared_style(
-            source, fitted(source.size, min(side, max(source.size))), self.profile, self.context.device
-        )
+        wanted = max(_STYLE_SIDE / 2, max(self.size) * self.plan.options.style_scale)
+        side = min(_STYLE_SIDE if self.method.photographic else wanted, max(source.size))
+        return prepared_style(source, fitted(source.size, side), self.profile, self.context.device)
 
     def job(self) -> Job:
         plan, options, device = self.plan, self.plan.options, self.context.device
         self._load_networks()
         if options.size is None and self.size != plan.content.size:
             self.notify(f"The output is {self.size[1]} × {self.size[0]}; give --size for a larger one, or --size full.")
-        content, styles = (
-            to_picture(plan.content, self.size, self.profile, device),
-            [self._style(style) for style in plan.styles],
-        )
+        content = to_picture(plan.content, self.size, self.profile, device)
+        styles = [self._style(style) for style in plan.styles]
         if options.keep_colors and not self.method.photographic:  # So that their strokes come in the content's colours.
             styles = [
                 style.with_pixels(Color().run(Job(style, (content,), style), Context(device))) for style in styles
@@ -193,7 +168,7 @@ class Run:
             job = self.job()
             if job.strength and (text := forecast(self.method, self.size, self.context)):
                 self.notify(text)
-            log = _Log((lambda pixels: self.result(job, pixels)) if keep_stages else None)
+            log = Log((lambda pixels: self.result(job, pixels)) if keep_stages else None)
 
             def callback(progress: Progress) -> None:
                 log.hear(progress)

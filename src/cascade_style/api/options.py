@@ -50,9 +50,7 @@ class Options(BaseModel):
     keep_colors: bool = False
     """Keep the content's colours."""
     init: Any = None
-    """The optimiser's start: content, style, white, salt-and-pepper, poisson, sroom:RECIPE, rc-sroom:RECIPE or a
-    picture.
-    """
+    """The start: content, style, white, salt-and-pepper, poisson, sroom:RECIPE, rc-sroom:RECIPE or a picture."""
     set: dict[str, Any] = Field(default_factory=dict)
     """KEY=VALUE overrides a setting of the recipe, such as content.weight=3. Repeat it for others."""
     seed: int = Field(default=0, ge=0, lt=2**63)

@@ -35,9 +35,7 @@ def with_colours_of(content: Tensor, pixels: Tensor) -> Tensor:
 
 
 def doodle_canvas(job: Job, generator: torch.Generator) -> Tensor:
-    """Stand in for a content picture: each region in its style's mean colour, with a little grain to grow texture
-    from.
-    """
+    """Stand in for a content: each region in its style's mean colour, with a grain to grow texture from."""
     matches = job.matches()
     colours = torch.stack(
         [torch.stack([d.weight * d.rows(d.pixels).mean(0) for d in match.donors]).sum(0) for match in matches]

@@ -21,30 +21,8 @@ from .pictures import to_picture
 from .plan import Plan
 
 _MASK_SIDE = 384
-COLOURS = [
-    (0, 0, 255),
-    (0, 255, 0),
-    (255, 0, 0),
-    (255, 255, 0),
-    (255, 255, 255),
-    (0, 0, 0),
-    (255, 0, 255),
-    (0, 255, 255),
-]
-COLOURS += [
-    (128, 128, 128),
-    (255, 128, 0),
-    (128, 0, 255),
-    (0, 128, 0),
-    (128, 0, 0),
-    (0, 128, 255),
-    (255, 128, 255),
-    (128, 255, 128),
-]
-
-
-def _hex(index: int) -> str:
-    return "#{:02x}{:02x}{:02x}".format(*COLOURS[index])
+COLOURS = ["#0000ff", "#00ff00", "#ff0000", "#ffff00", "#ffffff", "#000000", "#ff00ff", "#00ffff", "#808080"]
+"""For the regions that are found, and the studio's brushes."""
 
 
 def _with_masks(picture: Picture, planes: Tensor, labels: list[str], reach: float) -> Picture:
@@ -81,7 +59,7 @@ def _found(pictures: list[Picture]) -> list[Picture]:
     planes, found = corresponding_regions([dino(pixels) for pixels in small], small), []
     for picture, own in zip(pictures, planes, strict=True):
         present = own.flatten(1).any(1).nonzero()[:, 0].tolist()
-        found.append(_with_masks(picture, own[present], [_hex(index) for index in present], 0.035))
+        found.append(_with_masks(picture, own[present], [COLOURS[index] for index in present], 0.035))
     return found
 
 

@@ -125,9 +125,7 @@ def _folded(name: str) -> str:
 
 
 def named(items: list[Item], folder: Path, suffix: str) -> list[Item]:
-    """Give every item an output of its own: CONTENT--STYLE, each with its extension, and a digest where that is not
-    enough.
-    """
+    """Name every output CONTENT--STYLE, each with its extension, and add a digest where those would clash."""
     items = list(dict.fromkeys(items))
     names = [
         item.output + suffix * (not Path(item.output).suffix)

@@ -97,13 +97,11 @@ class Context:
 
     def key(self, job: Job, *what: Any) -> str:
         """Name a piece of work by everything that decides its result."""
-        from .. import __version__
-
         pictures = [job.content, job.original, *job.styles]
         if job.init is not None and job.init is not job.content.pixels:
             pictures.append(job.content.with_pixels(job.init))
         weights = self.weights and (str(self.weights), self.weights.stat().st_mtime_ns)
-        run = __version__, str(self.device), self.seed, self.effort, self.backbone_name, weights
+        run = str(self.device), self.seed, self.effort, self.backbone_name, weights
         asked = job.style_weights, job.style_scale, job.strength, job.assigned, job.doodle, job.init is None
         return _digest(run, asked, [picture.digest for picture in pictures], what)
 

@@ -58,9 +58,7 @@ class Method(Part):
 
     @property
     def needs(self) -> set[str]:
-        """What to load and check before the work starts: the backbone's layers by name, and "trained" for our
-        networks.
-        """
+        """What to load and check first: the backbone's layers by name, and "trained" for our own networks."""
         return set()
 
     def work(self, size: Size, context: Context) -> float:

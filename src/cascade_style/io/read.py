@@ -165,9 +165,7 @@ def _open_with_vips(file: IO[bytes], name: str, tiff: bool) -> pyvips.Image:
 
 
 def _open_with_pillow(file: IO[bytes], heic: bool) -> Image.Image:
-    """Open BMP and HEIC, which libvips's wheel cannot. `Image.open` is passed by, as it has a pixel limit of its
-    own.
-    """
+    """Open BMP and HEIC, which libvips's wheel cannot. `Image.open` would add a pixel limit of its own."""
     file.seek(0)
     if not heic:
         from PIL.BmpImagePlugin import BmpImageFile

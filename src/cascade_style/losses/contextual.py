@@ -17,9 +17,7 @@ _FEWEST = 4
 
 
 def contextual(ours: Tensor, theirs: Tensor, bandwidth: float) -> Tensor:
-    """Return −log CX for `(N, C)` generated and `(M, C)` target vectors: low when each target is some vector's
-    clear best.
-    """
+    """Return −log CX for `(N, C)` and target `(M, C)` vectors: low when each target is some vector's clear best."""
     centre = theirs.mean(0)
     cosines = product(F.normalize(ours - centre, dim=1, eps=1e-6), F.normalize(theirs - centre, dim=1, eps=1e-6).T)
     distances = (0.5 - 0.5 * cosines).clamp(min=0)

@@ -12,9 +12,7 @@ from .targets import Region, as_moments, donor_moments, region_moments
 
 
 def relative_distance(ours: Moments, goal: Moments, floor: float) -> Tensor:
-    """Compare moments with each channel in units of the goal's own RMS, so that no weights file or style sets the
-    scale.
-    """
+    """Compare moments in units of each goal channel's RMS, so that no weights file or style sets the scale."""
     energy = goal.gram.diagonal()
     units = (energy + 0.1 * energy.mean() + floor).rsqrt()
     scale = units.outer(units)

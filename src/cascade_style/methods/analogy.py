@@ -24,9 +24,7 @@ def _layer(level: int) -> str:
 
 
 class Analogy(Method):
-    """Match the two pictures both ways, deep to shallow, and rebuild the content from the style's pixels (Liao et
-    al. 2017).
-    """
+    """Match both ways, deep to shallow, and rebuild the content from the style's pixels (Liao et al. 2017)."""
 
     name: ClassVar[str] = "analogy"
 

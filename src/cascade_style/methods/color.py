@@ -42,9 +42,7 @@ def tone_curves(pixels: Tensor, match: Match, amount: float) -> Curves:
 
 
 class Color(Method):
-    """Give each region the style's colour mean and covariance, by the map that changes it least (Pitié and Kokaram
-    2007).
-    """
+    """Give each region the style's colour mean and covariance, changing it least (Pitié and Kokaram 2007)."""
 
     name: ClassVar[str] = "color"
 

@@ -12,6 +12,11 @@ from torch import Tensor
 from ..kernels import pooling, stem, winograd
 
 
+def halves(device: torch.device) -> bool:
+    """Tell whether the wide convolutions run in bfloat16. The first layer and all statistics stay float32."""
+    return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+
+
 class Step(Protocol):
     def portable(self, x: Tensor) -> Tensor:
         """Run on `(1, C, H, W)`, on any device, under autograd."""
@@ -39,7 +44,8 @@ class Convolution:
         return winograd.transform(self.weight, reverse=True)
 
     def portable(self, x: Tensor) -> Tensor:
-        return F.conv2d(x, self.weight, self.bias, padding=1).relu_()
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=halves(x.device)):
+            return F.conv2d(x, self.weight, self.bias, padding=1).relu_()
 
     def forward(self, x: Tensor) -> Tensor:
         return winograd.convolve_relu(x, self._points, self.bias)
@@ -121,7 +127,7 @@ def run_portable(x: Tensor, steps: Sequence[Step], taps: Sequence[int]) -> list[
     for index, step in enumerate(steps):
         x = step.portable(x)
         if index in taps:
-            outputs.append(x.squeeze(0))
+            outputs.append(x.squeeze(0).float())
     return outputs
 
 

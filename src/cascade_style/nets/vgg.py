@@ -45,9 +45,7 @@ def stride(layer: str) -> int:
 
 
 def reach(layer: str) -> int:
-    """Return how many pixels beyond its own cell a position of this layer can see, in the deeper of the two
-    backbones.
-    """
+    """Return how many pixels beyond its own cell a position of this layer can see, in the deeper backbone."""
     block, index = int(layer[4]), int(layer[6])
     return sum(count * 2**i for i, count in enumerate(_BLOCKS[16][: block - 1])) + index * stride(layer)
 

@@ -17,9 +17,7 @@ def _grid(size: Size) -> Tensor:
 
 
 def comparable(ours: list[Tensor], theirs: list[Tensor]) -> tuple[Tensor, Tensor]:
-    """Stack each side's `(C, H, W)` maps, unit length at every position, on shared main axes, as `(H, W, 64)` on
-    the CPU.
-    """
+    """Stack each side's `(C, H, W)` maps as `(H, W, 64)` unit vectors on shared main axes, on the CPU."""
     a, b = (torch.cat([F.normalize(as_rows(x), dim=1, eps=1e-8) for x in maps], 1) for maps in (ours, theirs))
     axes = principal_axes(moments(a).gram + moments(b).gram, _DIMENSIONS)
     a, b = (F.normalize(project(rows, axes), dim=1, eps=1e-8).cpu() for rows in (a, b))

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..kernels.products import best_products
-from .moments import affine, as_rows, spectrum
+from .moments import affine, spectrum
 from .resample import Size
 
 _SCORES_AT_ONCE = 2**25
@@ -54,7 +54,3 @@ def paste(source: Tensor, taken: Tensor, placed: Tensor, count: int) -> Tensor:
     return F.embedding_bag(taken.flatten()[order], source.contiguous(), uses.cumsum(0) - uses, mode="sum").div_(
         uses.clamp(min=1)[:, None]
     )
-
-
-def cosine_rows(features: Tensor) -> Tensor:
-    return F.normalize(as_rows(features), dim=1, eps=1e-8)

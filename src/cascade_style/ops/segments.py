@@ -82,9 +82,7 @@ def _described(features: Tensor, links: tuple[Tensor, Tensor, Tensor]) -> Tensor
 
 
 def _seamless(member: Tensor, links: tuple[Tensor, Tensor, Tensor]) -> Tensor:
-    """Return, for two regions, about what share of the shorter outline runs between them with no edge to show for
-    it.
-    """
+    """Return, for two regions, about what share of the shorter outline divides them where no edge does."""
     a, b, alike = links
     border, hidden = (member[a].T @ (weight[:, None] * member[b]) for weight in (torch.ones_like(alike), alike))
     outline = border.fill_diagonal_(0).sum(1)

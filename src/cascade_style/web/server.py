@@ -152,7 +152,7 @@ def create_app(port: int, machine: dict[str, Any]) -> FastAPI:
     folder = tempfile.TemporaryDirectory(prefix="cascade-style-")
     studio, parts = (
         Studio(Path(folder.name), machine),
-        catalogue() | {"colours": ["#{:02x}{:02x}{:02x}".format(*c) for c in COLOURS]},
+        catalogue() | {"colours": COLOURS},
     )
 
     @asynccontextmanager

@@ -35,9 +35,7 @@ def _manageable(donor: Donor) -> Donor:
 
 
 class Fast(FeedForward):
-    """One pass through relu3_1: transport, a swap for the style's own patches, and a decoder trained to finish the
-    strokes.
-    """
+    """One pass through relu3_1: transport, a swap for the style's own patches, and a decoder that sharpens."""
 
     name: ClassVar[str] = "fast"
     passes: ClassVar[float] = 0.55

@@ -19,9 +19,7 @@ _GRAIN_SIDE = 768
 
 
 def _grain(style: Tensor) -> Tensor:
-    """Return the style's fine brightness detail as a square that tiles: shuffled pieces, so that none of its shapes
-    shows.
-    """
+    """Return the style's fine detail as a square that tiles, in shuffled pieces so that no shape shows."""
     detail, side = luma(style)[0] - blur(luma(style), 4)[0], 64 if min(size_of(style)) > 96 else 16
     limit, across = 1.5 * detail.std(), 2 * _GRAIN_SIDE // side
     corners = torch.rand(across**2, 2, generator=torch.Generator().manual_seed(0)) * (

@@ -15,9 +15,7 @@ RIDGE = 0.02
 
 
 class Avatar(FeedForward):
-    """Swap whitened relu4_1 patches for the style's, colour them, and decode under the style's statistics (Sheng et
-    al. 2018).
-    """
+    """Swap whitened relu4_1 patches for the style's, and decode under its statistics (Sheng et al. 2018)."""
 
     name: ClassVar[str] = "avatar"
     regions_used = "ignore"

@@ -14,8 +14,7 @@ from .base import FeedForward, amount, style_moments, transform
 
 
 class WCT2(FeedForward):
-    """Whiten and colour level after level inside one pass, with Haar pooling whose high bands skip to the decoder
-    (Yoo et al. 2019).
+    """Whiten and colour level after level in one pass, whose Haar high bands skip to the decoder (Yoo et al. 2019).
 
     Departure: what the decoder fails to reconstruct of the content is added back, so an unchanged pass is exact.
     """

@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import torch
-from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator, field_validator, model_validator
 from torch import Tensor
 
 from ...core.context import Context, State
@@ -57,14 +57,10 @@ class Optimize(Method):
     """If not 0, each size gives a moving average of its iterates, with this decay."""
     pooling: PoolingKind = "max"
 
-    @model_validator(mode="before")
+    @field_validator("sizes", "steps", mode="before")
     @classmethod
-    def _one_number_for_all_sizes(cls, fields: Any) -> Any:
-        return (
-            {k: (v,) if k in ("steps", "sizes") and isinstance(v, int) else v for k, v in fields.items()}
-            if isinstance(fields, dict)
-            else fields
-        )
+    def _one_number_for_all_sizes(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, int) else value
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -80,7 +80,7 @@ function undo() {
 }
 
 $("#brushes").append(
-  ...[...catalogue.colours.slice(0, 9), "erase"].map((value, index) => {
+  ...[...catalogue.colours, "erase"].map((value, index) => {
     const input = element("input", { type: "radio", name: "brush", value, checked: !index, ariaLabel: value === "erase" ? "Erase" : `Region ${index + 1}` });
     const label = element("label", {}, input, value === "erase" ? "Erase" : "");
     label.style.background = value;
