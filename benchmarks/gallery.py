@@ -34,7 +34,8 @@ def _unpaired_cases(masks: list[Image.Image], style: Path) -> list:
     def relabelled(mask: Image.Image, sky: int, split: bool = False) -> np.ndarray:
         pixels = np.asarray(mask)
         ground = 1 + (split & (np.arange(len(pixels)) > 0.55 * len(pixels)))[:, None]
-        return np.where((pixels == pixels[5, 5]).all(2), sky, ground).astype(np.uint8)
+        top = np.median(pixels[: len(pixels) // 6].reshape(-1, 3), 0)
+        return np.where((pixels == top).all(2), sky, ground).astype(np.uint8)
 
     dark, (ours, theirs) = Image.open(style).point(lambda value: value // 3), masks
     return [
