@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -101,6 +102,7 @@ def test_a_process_for_each_device_gives_the_local_pictures(shoot):
     assert_same_pictures("local", "out")
 
 
+@mock.patch.dict(os.environ)  # dask sets thread counts here, which the processes of later tests would inherit.
 def test_a_cluster_that_loses_a_worker_makes_each_picture_once(shoot):
     from distributed import LocalCluster
 

@@ -24,7 +24,7 @@ from .style import Prepared
 if TYPE_CHECKING:
     from .method import Fast
 
-_MARGIN = 48
+_MARGIN = 64
 
 
 def _coarse(x: Tensor, sigma: float) -> Tensor:
