@@ -24,7 +24,7 @@ from .style import Prepared
 if TYPE_CHECKING:
     from .method import Fast
 
-_MARGIN = 64
+_MARGIN = 48
 
 
 def _coarse(x: Tensor, sigma: float) -> Tensor:
@@ -76,7 +76,7 @@ class Brush:
     def _seeded(self, start: Tensor, style: Prepared, origin: tuple[int, int]) -> Tensor:
         """Lay the style's grain where the picture is flat: there, nothing else would tell one patch from another."""
         grey = luma(start)
-        busy = _coarse((grey - grey.roll((2, 2), (1, 2))).abs_(), 1.5)
+        busy = _coarse((grey - F.pad(grey[:, :-2, :-2], (2, 0, 2, 0), "replicate")).abs_(), 1.5)
         rows, columns = (
             (torch.arange(n, device=start.device) + at) % style.grain.shape[1]
             for n, at in zip(size_of(start), origin, strict=True)
