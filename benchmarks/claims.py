@@ -118,10 +118,8 @@ class Bench:
 def starts(bench: Bench, images: Path) -> str:
     figure, text = Figure((10, 3.8), layout="constrained"), []
     for axes, (name, other) in zip(figure.subplots(1, 2), [("gatys", "cnnmrf"), ("cnnmrf", "gatys")], strict=True):
-        method, curves = (
-            cs.load_recipe(name).changed(sizes=[bench.size], steps=[round(40 / bench.effort)]),
-            defaultdict(list),
-        )
+        method = cs.load_recipe(name).changed(sizes=[bench.size], steps=[round(40 / bench.effort)])
+        curves = defaultdict(list)
         for pair, start in itertools.product(PAIRS["painting"], STARTS):
             losses = bench.run(pair, method, init=f"{start}:{other}" if "sroom" in start else start).stages[-1].losses
             last = max(points[-1][0] for points in losses.values())  # A SROOM's own steps come before the last 40.
@@ -150,10 +148,8 @@ def levels(bench: Bench) -> str:
     ]
     measured, agreed = defaultdict(str), 0
     for aspect, key in zip(advice.ASPECTS, SCORES, strict=False):
-        ranked, given = (
-            sorted(bench.measure(name)[key] for name in paper),
-            [about[name].levels[aspect] for name in paper],
-        )
+        ranked = sorted(bench.measure(name)[key] for name in paper)
+        given = [about[name].levels[aspect] for name in paper]
         cuts = [fmean(ranked[at - 1 : at + 1]) for at in (given.count("L"), len(paper) - given.count("H"))]
         for name in about:
             measured[name] += "LMH"[sum(bench.measure(name)[key] > cut for cut in cuts)]
@@ -194,10 +190,8 @@ def claims(pictures: Path, docs: Path, *, size: int = 96, effort: float = 0.15) 
     parts["objects"] = f"{bench.table(trio, 'unmatched')}\n\n{bench.verdict(trio[2], trio[:2], 'unmatched')}"
     parts["levels"] = levels(bench)
     contact_sheet(cells, 5, 240).save(images / "serial.jpg", quality=88)
-    minutes, template = (
-        round((time.monotonic() - started) / 60),
-        Path(__file__).with_name("claims.template.md").read_text(),
-    )
+    minutes = round((time.monotonic() - started) / 60)
+    template = Path(__file__).with_name("claims.template.md").read_text()
     (docs / "claims.md").write_text(
         template.format(size=size, effort=effort, minutes=minutes, **{k: v.strip() for k, v in parts.items()})
     )

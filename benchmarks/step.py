@@ -38,7 +38,8 @@ def _plain(device: str):
 
 def _ours(device: str):
     from cascade_style.nets.vgg import load_vgg
-    from cascade_style.ops.moments import as_rows, moments
+    from cascade_style.ops.moments import moments
+    from cascade_style.ops.rows import as_rows
 
     net = load_vgg("vgg16", None, torch.device(device))
 

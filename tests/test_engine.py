@@ -5,11 +5,11 @@ from typing import ClassVar
 
 import pytest
 import torch
-from conftest import masked_job, picture
+from conftest import bands, masked_job, picture
 from torch.testing import assert_close
 
 import cascade_style as cs
-from cascade_style.losses.targets import look
+from cascade_style.core.features import look
 from cascade_style.methods.optimize.gradient import Term, evaluate
 
 
@@ -101,7 +101,7 @@ def test_unmapped_terms_count_only_objects_without_a_partner(kind, context):
 
 
 def test_masks_keep_patches_within_their_regions(context):
-    from cascade_style.losses.patch_bank import PatchBank, Search
+    from cascade_style.core.patch_bank import PatchBank, Search
 
     job, style = masked_job("ab", "ba"), torch.rand(64, 12, 16)
     style[0] = (torch.arange(12) >= 6)[:, None] * 1e-3  # Marks region a, too faintly to steer the match.
@@ -175,11 +175,18 @@ def test_wct2_is_exact_without_a_transform_and_its_deepest_level_matters(job, co
     assert (cs.WCT2(encoder_levels=[4], decoder_levels=[]).run(job, context) - job.content.pixels).abs().mean() > 0.01
 
 
-def test_fast_in_tiles_equals_fast_whole_given_the_same_statistics(context):
-    content = picture("palace", (512, 352))
-    brush = cs.Fast().brush(cs.Job(content, (picture("cafe", (200, 160)),), content), context)
-    whole, context.tile_pixels = brush.paint(content.pixels, None), 1000
-    assert (brush.paint(content.pixels, None) - whole).abs().mean() < 0.002
+@pytest.mark.parametrize("recipe", ["fast", "adain", "linear", "wct", "avatar", "aams"])
+def test_a_decoder_in_tiles_gives_the_whole_picture_given_the_same_statistics(recipe):
+    content, method = picture("palace", (512, 96), masks=bands("a", "b")), cs.load_recipe(recipe)
+    job, held = cs.Job(content, (picture("cafe", (200, 160), masks=bands("b", "a")),), content), {}
+    whole, tiled = (method.run(job, cs.Context(held=held, tile_pixels=pixels)) for pixels in (10**6, 12500))
+    assert (tiled - whole).abs().mean() < 0.004
+    assert 0 < (method.run(job, cs.Context(tile_pixels=12500)) - whole).abs().mean() < 0.12  # Fitted on samples.
+
+
+def test_each_stage_of_a_chain_holds_statistics_of_its_own(job):
+    twice = cs.AdaIN() >> cs.AdaIN()
+    assert_close(twice.run(job, cs.Context(held={})), twice.run(job, cs.Context()))
 
 
 def test_analogy_of_a_picture_with_itself_is_that_picture(job, context):

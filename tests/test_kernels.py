@@ -13,8 +13,8 @@ from cascade_style.kernels.buffers import empty, recycling
 from cascade_style.nets.layers import Convolution, Pooling, Stem, run, run_portable
 from cascade_style.ops import fields
 from cascade_style.ops.local_affine import recolour
-from cascade_style.ops.moments import affine, moment_sums, product
 from cascade_style.ops.patches import nearest, nearest_portable
+from cascade_style.ops.rows import affine, moment_sums, product
 
 sides, widths = st.integers(1, 37), st.sampled_from([64, 128, 192])
 

@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from conftest import picture
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,7 +14,7 @@ from torch.testing import assert_close
 
 from cascade_style.losses.contextual import contextual
 from cascade_style.losses.strotss import relaxed_transport, self_similarity
-from cascade_style.methods.feedforward.aams import stroke_weights
+from cascade_style.methods.feedforward.aams import cluster_centres, stroke_weights
 from cascade_style.methods.optimize.descent import LBFGS, Adam
 from cascade_style.methods.smooth import solve_matting, weighted_least_squares
 from cascade_style.nets.decoder import high_bands
@@ -22,6 +23,8 @@ from cascade_style.ops.lut import apply_lut, fit_lut
 from cascade_style.ops.matting import Laplacian
 from cascade_style.ops.moments import match_channels, moments, transport, whiten_and_colour
 from cascade_style.ops.resample import box, resize
+from cascade_style.ops.rows import cosines, gram_deviation
+from cascade_style.ops.sampling import drawn
 from cascade_style.ops.segments import snap
 from cascade_style.ops.tiles import tiles
 
@@ -79,6 +82,23 @@ def test_strotss_terms_ignore_order_rotation_and_scale():
     assert_close(self_similarity(3 * rows @ turn), self_similarity(rows))
 
 
+def test_products_with_their_own_gradients_equal_autograds():
+    rows, goal, weights = torch.randn(20, 64, requires_grad=True), torch.eye(64), torch.randn(20, 20)
+    unit = F.normalize(rows, dim=1)
+    for ours, plain in (
+        (gram_deviation(rows, goal), F.l1_loss(rows.T @ rows, goal)),
+        ((weights * cosines(rows, rows)).sum(), (weights * (unit @ unit.T)).sum()),
+    ):
+        assert_close((ours, *torch.autograd.grad(ours, rows)), (plain, *torch.autograd.grad(plain, rows)))
+
+
+@given(st.integers(1, 10**8), st.integers(1, 5000), st.integers(0, 99))
+def test_a_draw_takes_one_index_from_each_stretch(count, wanted, seed):
+    picked = drawn(count, wanted, torch.Generator().manual_seed(seed), torch.device("cpu"))
+    starts = torch.arange(wanted + 1).double() * count / wanted
+    assert (starts[:-1].floor() <= picked).all() and (picked < starts[1:]).all()
+
+
 def test_haar_bands_rebuild_the_map():
     x = torch.randn(1, 4, 6, 8)
     low = torch.nn.functional.avg_pool2d(x, 2).repeat_interleave(2, 2).repeat_interleave(2, 3)
@@ -86,9 +106,10 @@ def test_haar_bands_rebuild_the_map():
 
 
 def test_stroke_weights_sum_to_one_and_follow_the_saliency():
-    weights = stroke_weights(torch.linspace(0, 1, 40)[None], 4)
+    ramp, flat = torch.linspace(0, 1, 40)[None], torch.zeros(3, 3)
+    weights = stroke_weights(ramp, cluster_centres(ramp, 4))
     assert_close(weights.sum(0), torch.ones(1, 40))
-    assert weights.argmax(0)[0].diff().min() >= 0 and stroke_weights(torch.zeros(3, 3), 4).isfinite().all()
+    assert weights.argmax(0)[0].diff().min() >= 0 and cluster_centres(flat, 4).isfinite().all()
 
 
 def test_a_global_recolouring_is_carried_to_full_size():

@@ -12,11 +12,12 @@ from cascade_style.core.picture import Picture
 from cascade_style.core.view import View
 from cascade_style.losses import Content, Gram, Patches, Range, TotalVariation
 from cascade_style.methods import AdaIN, Fast, Linear
-from cascade_style.methods.feedforward.avatar import RIDGE, whitened
-from cascade_style.methods.feedforward.base import style_moments
+from cascade_style.methods.feedforward.avatar import RIDGE, whitener
+from cascade_style.methods.feedforward.styles import style_moments
 from cascade_style.nets.attention import Attention
 from cascade_style.nets.encoder import tap
-from cascade_style.ops.moments import as_map, as_rows, moments, whitening
+from cascade_style.ops.moments import moments, whitening
+from cascade_style.ops.rows import as_map, as_rows
 
 from .data import Pictures
 from .loop import reduced_precision
@@ -42,7 +43,7 @@ def adain(context: Context, pictures: Pictures, progress: float) -> dict[str, Te
     """Huang and Belongie's: encode back to the AdaIN target, with the style's means and deviations."""
     job = _job(pictures)
     with torch.no_grad():
-        target = AdaIN().target(job, context)
+        target = AdaIN().target(AdaIN().begin(job, context))
     with reduced_precision(context.device):
         x = context.trained.decoder("adain").decode(target, 4)
     encoded, (donor,), style = context.trained.encoder(x, LEVELS), job.matches()[0].donors, 0
@@ -55,17 +56,18 @@ def adain(context: Context, pictures: Pictures, progress: float) -> dict[str, Te
 
 def linear(context: Context, pictures: Pictures, progress: float) -> dict[str, Tensor]:
     job = _job(pictures)
-    return _judged(Linear().stylize(job, context), job, context)
+    return _judged(Linear().paint(job, context), job, context)
 
 
 def fast(context: Context, pictures: Pictures, progress: float) -> dict[str, Tensor]:
     job = _job(pictures)
-    brush = Fast(swap=random.uniform(0.4, 0.7)).brush(job, context)
+    method = Fast(swap=random.uniform(0.4, 0.7))
+    one = method.begin(job, context)
     with torch.no_grad():
-        start = brush.start(job.content.pixels, None)
-        features = brush.features(start, None)
+        start = method.start(one)
+        features = method.features(start, one)
     with reduced_precision(context.device):
-        x = brush.decode(features, start, None)
+        x = method.decode(features, start, one)
     return _judged(x, job, context, PAINTING + 0.4 * Patches(stride=2, layers=LEVELS[2:], dimensions=0))
 
 
@@ -74,7 +76,8 @@ def attention(context: Context, pictures: Pictures, progress: float) -> dict[str
     encoder, picture = context.trained.encoder, pictures.content(224)
     features = encoder.at(picture, 4)
     own = moments(as_rows(features))
-    attended, weights = context.trained.net("attention", Attention)(whitened(features))
+    z = as_map(whitener(features)(as_rows(features)), features)
+    attended, weights = context.trained.net("attention", Attention)(z, z)
     x = context.trained.decoder().decode(as_map(as_rows(attended) @ whitening(own, RIDGE, 0.5) + own.mean, features), 4)
     error = F.mse_loss(encoder.at(x, 3), encoder.at(picture, 3)) + 10 * F.mse_loss(x, picture)
     return {"reconstruction": error, "sparsity": 0.05 * weights.abs().mean()}

@@ -16,8 +16,9 @@ from cascade_style.core.context import Context
 from cascade_style.nets.decoder import BEFORE_POOLING
 from cascade_style.nets.encoder import Encoder, tap
 from cascade_style.nets.trained import ARCHITECTURES
-from cascade_style.ops.moments import as_rows, moments
+from cascade_style.ops.moments import moments
 from cascade_style.ops.patches import principal_axes
+from cascade_style.ops.rows import as_rows
 
 from . import reconstruct, stylise
 from .data import Pictures
@@ -105,10 +106,8 @@ def train(
                 for k, steps in enumerate(blocks, 2)
             ]
             for steps, levels in POLISH.get(name, []):
-                blocks, objective = (
-                    nn.ModuleList(net[k] for k in levels),
-                    partial(reconstruct.polish, int(levels[-1]), net, encoder),
-                )
+                blocks = nn.ModuleList(net[k] for k in levels)
+                objective = partial(reconstruct.polish, int(levels[-1]), net, encoder)
                 phases.append((f"{name}-polish-{levels}", blocks, objective, steps, 1.5e-3))
         else:
             _warm_start(name, net, context, training)

@@ -14,8 +14,8 @@ from .core.method import Method as Method
 from .core.picture import Picture as Picture
 from .core.view import View as View
 from .errors import StyleError as StyleError
-from .io.read import Source as Source
 from .io.read import open_picture as open_picture
+from .io.source import Source as Source
 from .losses import Anchor as Anchor
 from .losses import ColorDistribution as ColorDistribution
 from .losses import Content as Content

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 MAX_STAGES = 64
+TOO_MANY_STAGES = f"more than {MAX_STAGES} stages, which is the limit"
 
 
 class StyleError(Exception):

@@ -12,11 +12,13 @@ from ..errors import StyleError
 from ..io import profiles
 from ..io.cube import cube_text
 from ..io.files import check_writable, unused, write_bytes
-from ..io.read import Source, fitted
+from ..io.sizes import fitted
+from ..io.source import Source
 from ..io.write import format_for
 from ..ops.lut import fit_lut
+from .destination import Destination
 from .engine import Notify, Run
-from .plan import Destination, Plan
+from .plan import Plan
 from .result import Interrupted, Result, Stage
 from .stores import Checkpoints
 

@@ -13,15 +13,16 @@ from ..core.context import Context, Progress, Store
 from ..core.job import Job
 from ..core.method import Method
 from ..core.picture import Picture
-from ..errors import MAX_STAGES, StyleError
+from ..errors import MAX_STAGES, TOO_MANY_STAGES, StyleError
 from ..io.metadata import Metadata
-from ..io.read import Size, Source, fitted
+from ..io.sizes import Size, fitted
+from ..io.source import Source
 from ..methods import Color
 from ..ops.resample import resize
 from ..recipes.build import build, to_toml, with_settings, with_start
 from ..recipes.documents import Document, count_stages
 from .log import Log
-from .machine import check_memory, choose_device, forecast
+from .machine import choose_device, forecast, tile_that_fits, usual_tile
 from .options import Options
 from .pictures import doodle_canvas, prepared_style, to_picture, with_colours_of
 from .plan import Plan
@@ -41,7 +42,7 @@ def method_of(options: Options, document: Document | None, start: Any) -> Method
     elif start is not None:
         method = with_start(method, "content" if isinstance(start, Source) else start)
     if count_stages(method.table()) > MAX_STAGES:
-        raise StyleError(f"more than {MAX_STAGES} stages, which is the limit")
+        raise StyleError(TOO_MANY_STAGES)
     return method
 
 
@@ -77,11 +78,12 @@ class Run:
         self.metadata: Metadata = replace(
             plan.content.metadata, recipe=to_toml(self.method, options.stored()), origin=""
         )
+        device = choose_device(options.device)
+        tile = tile_that_fits(self.method if options.strength else Color(), self._largest_read(), device)
         self.context = Context(
-            choose_device(options.device), options.seed, options.effort, options.backbone, options.weights
+            device, options.seed, options.effort, options.backbone, options.weights, tile_pixels=tile
         )
         self.context.total = self.method.cost(self.size, self.context)
-        check_memory(self.method if options.strength else Color(), self._largest_read(), self.context.device)
 
     def _largest_read(self) -> Size:
         """Return the output's size, or a style's if that is far more. A style goes only forwards, so it counts half."""
@@ -111,6 +113,8 @@ class Run:
         self._load_networks()
         if options.size is None and self.size != plan.content.size:
             self.notify(f"The output is {self.size[1]} × {self.size[0]}; give --size for a larger one, or --size full.")
+        if self.context.tile_pixels < usual_tile(device):
+            self.notify("Memory is short, so the work goes in smaller tiles, which takes longer.")
         content = to_picture(plan.content, self.size, self.profile, device)
         styles = [self._style(style) for style in plan.styles]
         if options.keep_colors and not self.method.photographic:  # So that their strokes come in the content's colours.

@@ -8,12 +8,13 @@ from pathlib import Path
 import psutil
 import torch
 
-from ..core.context import Context
+from ..core.context import TILE_PIXELS, Context
 from ..core.method import Method, area
 from ..errors import StyleError
-from ..io.read import Size, fitted
+from ..io.sizes import Size, fitted
 
-_NETWORKS = 0.5e9
+_NETWORKS, _PYTHON = 0.5e9, 0.4e9  # Bytes.
+_SMALLEST_TILE = 75_000
 _LONG_RUN = 120  # Steps.
 
 
@@ -44,33 +45,41 @@ def free_memory(device: torch.device) -> float:
     return min(limits)
 
 
-def memory_needed(method: Method, size: Size) -> float:
-    return method.memory(size) + _NETWORKS * bool(method.needs)
+def memory_needed(method: Method, size: Size, tile_pixels: int) -> float:
+    return method.memory(size, tile_pixels) + _NETWORKS * bool(method.needs)
 
 
-def check_memory(method: Method, size: Size, device: torch.device) -> None:
-    free = free_memory(device)
-    if memory_needed(method, size) > free:
-        sides = (side for side in range(min(max(size), 20000) // 64 * 64, 0, -64))
-        fits = next((side for side in sides if memory_needed(method, fitted(size, side)) < free), None)
-        raise StyleError(
-            f"{method.label} at {size[1]} × {size[0]} needs about {memory_needed(method, size) / 1e9:.1f} GB of memory "
-            f"and {free / 1e9:.1f} GB is free" + (f"; --size {fits} would fit" if fits else "")
-        )
+def usual_tile(device: torch.device) -> int:
+    """Return the pixels in a tile. It is fixed for a device, so that results repeat."""
+    return torch.cuda.get_device_properties(device).total_memory // 20_000 if device.type == "cuda" else TILE_PIXELS
+
+
+def tile_that_fits(method: Method, size: Size, device: torch.device) -> int:
+    """Return the usual tile, halved as often as the free memory demands, or refuse a run that cannot fit."""
+    free, tile = free_memory(device), usual_tile(device)
+    while memory_needed(method, size, tile) > free and tile >= 2 * _SMALLEST_TILE:
+        tile //= 2
+    if (needed := memory_needed(method, size, tile)) <= free:
+        return tile
+    sides = range(min(max(size), 20000) // 64 * 64, 0, -64)
+    fits = next((side for side in sides if memory_needed(method, fitted(size, side), tile) < 0.95 * free), None)
+    raise StyleError(
+        f"{method.label} at {size[1]} × {size[0]} needs about {needed / 1e9:.1f} GB of memory "
+        f"and {free / 1e9:.1f} GB is free" + (f"; --size {fits} would fit" if fits else "")
+    )
 
 
 def forecast(method: Method, size: Size, context: Context) -> str | None:
     """Say what a long run will take, from the time of one small pass through the backbone."""
     if context.total < _LONG_RUN or not method.needs - {"trained"}:
         return None
-    probe, times = (
-        torch.zeros(3, *((256, 256) if context.device.type == "cpu" else (768, 768)), device=context.device),
-        [],
-    )
+    side = 256 if context.device.type == "cpu" else 768
+    probe, times = torch.zeros(3, side, side, device=context.device), []
     for _ in range(3):
         started = time.perf_counter()
         float(context.backbone(probe, ["relu5_1"])["relu5_1"].sum())
         times.append(time.perf_counter() - started)
-    seconds = 3.3 * min(times) / area((probe.shape[1], probe.shape[2])) * context.total
+    seconds = 3.3 * min(times) / area((side, side)) * context.total
     duration = f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{max(5, 5 * round(seconds / 5))} seconds"
-    return f"This should take about {duration} and {(memory_needed(method, size) + 0.4e9) / 1e9:.1f} GB of memory."
+    memory = memory_needed(method, size, context.tile_pixels) + _PYTHON
+    return f"This should take about {duration} and {memory / 1e9:.1f} GB of memory."

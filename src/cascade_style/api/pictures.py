@@ -5,7 +5,8 @@ from torch import Tensor
 
 from ..core.job import Job
 from ..core.picture import Picture
-from ..io.read import Size, Source
+from ..io.sizes import Size
+from ..io.source import Source
 from ..ops.resample import blur, luma, resize
 
 

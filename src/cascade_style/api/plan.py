@@ -6,34 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import StyleError, suggestion
-from ..io.files import check_writable
 from ..io.masks import Mask, read_mask
-from ..io.read import Size, Source, check_size, fitted, open_picture
-from ..io.write import format_for
+from ..io.read import open_picture
+from ..io.sizes import Size, check_size, fitted
+from ..io.source import Source
 from ..recipes.documents import Document, find, from_table
 from .options import Options
 
 PAINTING_SIDE = 1024
 STARTS = {name: name for name in ("content", "style", "white", "salt-and-pepper", "poisson", "grey")}
 STARTS |= {"random": "white", "noise": "white", "white-noise": "white", "salt-pepper": "salt-and-pepper"}
-
-
-@dataclass(frozen=True)
-class Destination:
-    """The files that a run writes."""
-
-    output: Path | None = None
-    stages: Path | None = None
-    lut: Path | None = None
-    overwrite: bool = False
-
-    def check(self, inputs: list[Path]) -> None:
-        if self.output:
-            format_for(self.output)
-        if self.lut and self.lut.suffix.lower() != ".cube":
-            raise StyleError(f"{self.lut}: a LUT's name must end in .cube")
-        for path in filter(None, (self.output, self.lut)):
-            check_writable(path, self.overwrite, inputs)
 
 
 @dataclass(frozen=True)
@@ -120,11 +102,9 @@ def plan(content: Any, style: Any, given: dict[str, Any]) -> Plan:
     options, document = resolve(given)
     several = list(style) if isinstance(style, list | tuple) else [style]
     _check_counts(options, len(several))
-    picture, styles, start = (
-        open_picture(content, "content"),
-        [open_picture(each, "style") for each in several],
-        start_of(options.init),
-    )
+    picture = open_picture(content, "content")
+    styles = [open_picture(each, "style") for each in several]
+    start = start_of(options.init)
     if isinstance(options.size, int):
         check_size("--size", *reversed(fitted(picture.size, options.size)))
     if options.weights and not options.weights.is_file():

@@ -9,7 +9,7 @@ from PIL import Image
 
 from ..io import profiles
 from ..io.files import check_writable, write_bytes
-from ..io.read import Source
+from ..io.source import Source
 from ..io.write import Output, format_for
 
 

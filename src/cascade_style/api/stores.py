@@ -45,10 +45,8 @@ class Checkpoints:
         if time.monotonic() - self._written < self.interval and not (finished and self.folder.is_dir()):
             return
         started = time.monotonic()
-        with (
-            suppress(StyleError, SafetensorError),
-            replacing(self._path(key)) as draft,
-        ):  # A full disk need not stop the run.
+        # A full disk need not stop the run.
+        with suppress(StyleError, SafetensorError), replacing(self._path(key)) as draft:
             save_file(_unshared(state()), draft)
         self._written = time.monotonic() + 10 * (time.monotonic() - started)
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .plan import Destination, plan
+from .destination import Destination
+from .plan import plan
 from .result import Result
 
 if TYPE_CHECKING:

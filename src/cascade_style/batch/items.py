@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import StyleError, suggestion
-from ..io.read import open_input
+from ..io.files import open_input
 from ..io.write import FORMATS
 
 SUFFIXES = {*FORMATS, ".heic", ".heif", ".gif", ".bmp", ".jfif", ".jpe"}

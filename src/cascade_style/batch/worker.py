@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from ..api.plan import plan
 from ..errors import StyleError
-from ..io.read import Source, open_bytes
+from ..io.read import open_bytes
+from ..io.source import Source
 from ..io.write import format_for
 
 
@@ -53,14 +54,8 @@ def make(task: Task) -> Made:
         options = {
             name: open_bytes(*value) if isinstance(value, File) else value for name, value in task.options.items()
         }
-        run = Run(
-            plan(
-                open_bytes(*task.content),
-                _style(task.style),
-                options | ({"device": _own_device} if _own_device else {}),
-            ),
-            lambda text: None,
-        )
+        options |= {"device": _own_device} if _own_device else {}
+        run = Run(plan(open_bytes(*task.content), _style(task.style), options), lambda text: None)
         kind, result = format_for(Path(task.output), run.size, run.metadata), run.execute()
         data = replace(result, metadata=replace(result.metadata, origin=task.origin)).encode(kind)
         return Made(data, " ".join(result.notices + result.losses_in(kind)))

@@ -1,6 +1,7 @@
 """The fields of `Options` as flags. They arrive as text, and `Options` checks them as it does for Python."""
 
 from dataclasses import asdict, field, make_dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
@@ -26,11 +27,7 @@ def flags(*, only: set[str] | None = None, without: tuple[str, ...] = (), **defa
     for name, info in Options.model_fields.items():
         if name not in without and name in (only or {name}):
             default = defaults.get(name, info.default)
-            shown = (
-                f" Default: {default}."
-                if isinstance(default, str | int | float) and default not in ("auto",) and default is not False
-                else ""
-            )
+            shown = f" Default: {default}." if type(default) in (str, int, float) and default != "auto" else ""
             kind = bool if info.annotation is bool else list[str] if name in _REPEATED else str
             parameter = Parameter(
                 help=f"{info.description}{shown}",
@@ -51,3 +48,14 @@ def flags(*, only: set[str] | None = None, without: tuple[str, ...] = (), **defa
 def given(values: Any) -> dict[str, Any]:
     options = {name: value for name, value in asdict(values).items() if value is not None} if values else {}
     return options | ({"style_weights": ",".join(options["style_weights"])} if "style_weights" in options else {})
+
+
+Output = Annotated[Path, Parameter(name=["--output", "-o"])]
+Overwrite = Annotated[bool, Parameter(negative=(), help="Replace files that are already there.", show_default=False)]
+Json = Annotated[bool, Parameter(negative=(), help="Print JSON.", show_default=False)]
+Repeated = Annotated[list[str] | None, Parameter(negative=(), json_list=False)]
+RunFlags: Any = flags()
+CompareFlags: Any = flags(without=("recipe",), size="512")
+MachineFlags: Any = flags(only={"device", "backbone", "weights"})
+DeviceFlag: Any = flags(only={"device"})
+VideoFlags: Any = flags(without=("content_mask", "style_mask", "auto_masks", "region", "init"), recipe="fast")

@@ -13,10 +13,13 @@ from torch import Tensor
 
 from ..nets.trained import Trained, load_trained
 from ..nets.vgg import PoolingKind, Vgg, load_vgg
+from ..ops.resample import Size
 from .job import Job
 
 State = dict[str, Tensor]
 T = TypeVar("T")
+TILE_PIXELS, WHOLE_TILES = 300_000, 3.2
+"""The usual size of a tile on the CPU, and how many of them a picture may cover and still be done whole."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,12 @@ class Context:
     """The run's whole cost, and how much of it is done: see `Method.cost`."""
     done: float = 0.0
     held: dict[Hashable, Any] | None = None
-    """In a video, what methods fitted on the first frame of the shot."""
+    """What methods fitted on the first frame of a video's shot, or on samples of a picture that goes tile by tile."""
     pooling: PoolingKind = "max"
     """How the backbone pools for the optimiser now running, and so for its losses."""
+    tile_pixels: int = TILE_PIXELS
+    place: tuple[int, ...] = ()
+    """The running stage's index in each chain that holds it."""
     _fraction: float = 0.0
     _running: list[str] = field(default_factory=list)
 
@@ -72,18 +78,14 @@ class Context:
         """The feed-forward networks. They belong to the default VGG-16, whatever the backbone."""
         return load_trained(self.device)
 
-    @cached_property
-    def tile_pixels(self) -> int:
-        """The size of a tile. A picture of up to three is done whole. It is fixed for a device, so results repeat."""
-        if self.device.type == "cuda":
-            return torch.cuda.get_device_properties(self.device).total_memory // 20_000
-        return 300_000
+    def fits_whole(self, size: Size) -> bool:
+        return size[0] * size[1] <= WHOLE_TILES * self.tile_pixels
 
     def hold(self, key: Hashable, fit: Callable[[], T]) -> T:
-        """Fit something to the content: afresh for a picture, once a shot for a video."""
+        """Fit something to the content: afresh for a picture, but once for all of a shot's frames, or all tiles."""
         if self.held is None:
             return fit()
-        key = key, *self._running  # The same method may serve in several stages.
+        key = key, self.place, *self._running  # The same method may serve in several stages.
         if key not in self.held:
             self.held[key] = fit()
         return self.held[key]
@@ -116,27 +118,25 @@ class Context:
         """Report work done. This is also where a cancelled run stops."""
         self.done += cost
         self._fraction = max(self._fraction, min(1.0, self.done / self.total) if self.total else 1.0)
-        self.callback(
-            Progress(self._fraction, self._running[0] if self._running else "", pixels, terms or {}, finished, reused)
-        )
+        stage = self._running[0] if self._running else ""
+        self.callback(Progress(self._fraction, stage, pixels, terms or {}, finished, reused))
 
     @contextmanager
     def stage(self, name: str, is_chain: bool) -> Iterator[bool]:
         """Name the running stage, and yield whether it is one of the recipe's own: not a chain, nor part of another."""
-        before = self._running
-        self._running = before if is_chain else [*before, name]
-        try:
-            yield not (before or is_chain)
-        finally:
-            self._running = before
+        outer = self._running
+        with self.using(_running=outer if is_chain else [*outer, name]):
+            yield not (outer or is_chain)
 
     @contextmanager
-    def pooled_by(self, pooling: PoolingKind) -> Iterator[None]:
-        before, self.pooling = self.pooling, pooling
+    def using(self, **fields: Any) -> Iterator[None]:
+        """Give these fields other values for the length of a block."""
+        before = {name: getattr(self, name) for name in fields}
+        vars(self).update(fields)
         try:
             yield
         finally:
-            self.pooling = before
+            vars(self).update(before)
 
 
 def _digest(*values: Any) -> str:

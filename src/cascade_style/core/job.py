@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from ..ops.moments import as_rows
 from ..ops.resample import Size, resize, size_of, workable
+from ..ops.rows import as_rows
 from .picture import Picture
 
 T = TypeVar("T")
@@ -59,13 +59,18 @@ class Match(NamedTuple):
         return [donor.weight for donor in self.donors]
 
 
+def whole_donors(matches: list[Match]) -> list[Donor]:
+    """Return each style that these matches draw on, once, and without its region."""
+    return list({donor.style: donor._replace(label=None) for match in matches for donor in match.donors}.values())
+
+
 @dataclass(frozen=True)
 class Job:
     content: Picture
     """What a method restyles, at the size that it must return. In a chain, the last stage's output."""
     styles: tuple[Picture, ...]
     original: Picture
-    """The content as it was read, for smoothing and edges."""
+    """The content as it was read, for smoothing, edges and the scale of the styles."""
     init: Tensor | None = None
     """Where an optimiser starts, in place of its own setting."""
     style_weights: tuple[float, ...] = ()
@@ -85,11 +90,15 @@ class Job:
         """How far a style term's target lies from the content's own statistics towards the style's."""
         return 1.0 if self.doodle else min(self.strength, 1.0)
 
+    @property
+    def keeping(self) -> float:
+        """The factor on whatever holds the picture to its content."""
+        return 0.0 if self.doodle else 4 ** (1 - self.strength)
+
     def resized(self, size: Size) -> "Job":
         content = self.content.resized(size)
-        return replace(
-            self, content=content, original=content if self.original is self.content else self.original.resized(size)
-        )
+        original = content if self.original is self.content else self.original.resized(size)
+        return replace(self, content=content, original=original)
 
     def after(self, pixels: Tensor) -> "Job":
         """Return the job of the stage after one that gave these pixels (Cascade Style Transfer, Eq. 1)."""
@@ -101,12 +110,9 @@ class Job:
         donors = []
         for style, weight in zip((self.styles[i] for i in indices), weights, strict=True):
             # A style is shrunk to the content's long side but never blown up into blur, unless the scale asks for it.
-            scale = min(self.style_scale * max(self.size) / max(style.size), max(1.0, self.style_scale))
-            donors.append(
-                Donor(
-                    style, label if label in style.masks else None, weight / sum(weights), workable(style.size, scale)
-                )
-            )
+            scale = min(self.style_scale * max(self.original.size) / max(style.size), max(1.0, self.style_scale))
+            region = label if label in style.masks else None
+            donors.append(Donor(style, region, weight / sum(weights), workable(style.size, scale)))
         return tuple(donor for donor in donors if donor.weight)
 
     def matches(self, regions: Regions = "all") -> list[Match]:
@@ -131,9 +137,8 @@ class Job:
             for whole in self._donors(everyone, None):
                 for label, mask in whole.style.masks.items():
                     if label not in self.content.masks:
-                        found.append(
-                            Match(None, whole.weight * float(mask.mean()), (whole._replace(label=label, weight=1.0),))
-                        )
+                        region = whole._replace(label=label, weight=1.0)
+                        found.append(Match(None, whole.weight * float(mask.mean()), (region,)))
         return found
 
     def shares(self, labels: list[str], size: Size) -> Tensor:

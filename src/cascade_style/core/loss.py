@@ -37,6 +37,9 @@ class Loss(Part):
     additive: ClassVar[bool] = False
     """Whether `bind` returns an `Additive`."""
 
+    step_cost: ClassVar[float] = 0.0
+    """What it adds to each step at any size, as `Method.work` counts."""
+
     weight: float = Field(1.0, ge=0)
     above: int = Field(0, ge=0)
     """Apply only at the optimiser's sizes above this long side."""

@@ -8,15 +8,19 @@ import torch
 from pydantic import AfterValidator, BeforeValidator, Field
 from torch import Tensor
 
-from ..errors import MAX_STAGES, StyleError
+from ..errors import MAX_STAGES, TOO_MANY_STAGES, StyleError
 from ..ops.local_affine import carry
 from ..ops.resample import Size, at_most
-from .context import Context
+from .context import WHOLE_TILES, Context
 from .job import Job
 from .settings import Part
 
 STEP_PIXELS = 512 * 384
 """Costs are counted in steps: the backbone's whole forward and backward pass over this many pixels."""
+
+
+BACKBONE_BYTES = 2000
+"""What a pass through the backbone and back holds, for each pixel."""
 
 
 def area(size: Size) -> float:
@@ -66,12 +70,21 @@ class Method(Part):
         return area(size)
 
     def footprint(self, size: Size) -> float:
-        """Estimate the bytes that `apply` needs at its peak."""
+        """Estimate the bytes that `apply` needs at its peak, without what `works_in_tiles` adds."""
         return 50 * size[0] * size[1]
+
+    def works_in_tiles(self, size: Size) -> bool:
+        """Whether the networks see no more of the picture at once than the context's tiles allow."""
+        return False
 
     @property
     def label(self) -> str:
         return self.title or getattr(self, "name", type(self).__name__)
+
+    @property
+    def caption(self) -> str:
+        """Its label, or for a chain with no title, those of its stages."""
+        return self.label
 
     @property
     def photographic(self) -> bool:
@@ -90,8 +103,10 @@ class Method(Part):
         working = self._working(size)
         return self.work(working, context) + (0.05 * area(size) if working != size else 0)
 
-    def memory(self, size: Size) -> float:
-        return max(self.footprint(self._working(size)), Method.footprint(self, size))
+    def memory(self, size: Size, tile_pixels: int) -> float:
+        working = self._working(size)
+        seen = min(working[0] * working[1], WHOLE_TILES * tile_pixels) if self.works_in_tiles(working) else 0
+        return max(self.footprint(working) + BACKBONE_BYTES * seen, Method.footprint(self, size))
 
     def run(self, job: Job, context: Context) -> Tensor:
         """Call `apply` with what all methods share: strength, working size, stored work, progress and the NaN check."""
@@ -137,7 +152,7 @@ def _flattened(methods: tuple[Method, ...]) -> tuple[Method, ...]:
         for stage in (m.stages if isinstance(m, Chain) and not (m.title or m.work_size) else (m,))
     )
     if len(stages) > MAX_STAGES:
-        raise ValueError(f"more than {MAX_STAGES} stages, which is the limit")
+        raise ValueError(TOO_MANY_STAGES)
     return stages
 
 
@@ -146,6 +161,10 @@ class Chain(Method):
 
     name: ClassVar[str] = "chain"
     stages: Annotated[tuple[AnyMethod, ...], Field(min_length=1), AfterValidator(_flattened)]
+
+    @property
+    def caption(self) -> str:
+        return self.title or " >> ".join(stage.label for stage in self.stages)
 
     @property
     def leaves(self) -> list[Method]:
@@ -170,10 +189,13 @@ class Chain(Method):
     def work(self, size: Size, context: Context) -> float:
         return sum(stage.cost(size, context) for stage in self.stages)
 
-    def footprint(self, size: Size) -> float:
-        return max(stage.memory(size) for stage in self.stages)
+    def memory(self, size: Size, tile_pixels: int) -> float:
+        return max(
+            Method.footprint(self, size), *(stage.memory(self._working(size), tile_pixels) for stage in self.stages)
+        )
 
     def apply(self, job: Job, context: Context) -> Tensor:
-        for stage in self.stages:
-            job = job.after(stage.run(job, context))
+        for index, stage in enumerate(self.stages):
+            with context.using(place=(*context.place, index)):
+                job = job.after(stage.run(job, context))
         return job.content.pixels

@@ -1,4 +1,4 @@
-"""Output files: checked before the work starts, and written whole or not at all."""
+"""Files, with failures that name their cause. An output is checked first, and written whole or not at all."""
 
 import itertools
 import os
@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from ..errors import StyleError
 
@@ -57,3 +58,12 @@ def unused(path: Path) -> Path:
     """Return the path, or if that is taken, the first free one of name-2, name-3 and so on."""
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
     return next(free for free in itertools.chain([path], numbered) if not free.exists())
+
+
+def open_input(path: Path) -> IO[bytes]:
+    try:
+        return path.open("rb", buffering=0)  # libvips moves the descriptor, which a buffer would not notice.
+    except FileNotFoundError:
+        raise StyleError(f"{path}: no such file") from None
+    except OSError as error:
+        raise StyleError(f"{path}: cannot be read: {error.strerror}") from error

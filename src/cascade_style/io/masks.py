@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from PIL import ImageColor
 
 from ..errors import StyleError
-from .read import Size, Source, fitted
+from .sizes import Size, fitted
+from .source import Source
 
 MAX_REGIONS = 64
 LONG_SIDE = 1280

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..errors import StyleError
 from . import profiles
 from .metadata import Metadata, with_metadata, xmp_packet
-from .read import Size
+from .sizes import Size
 
 
 class Format(NamedTuple):

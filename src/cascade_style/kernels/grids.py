@@ -1,8 +1,8 @@
 """Apply grids of 3×4 affine colour maps to a picture of any size, and carry a gradient back to the grids.
 
 Grids are `(regions, rows, columns, bins, 3, 4)`, read trilinearly at a pixel's place and brightness. Regions are
-blended
-by `(h, w, regions, 4)` coefficients, read bilinearly, that give each one's weight as an affine function of the colour.
+blended by `(h, w, regions, 4)` coefficients, read bilinearly, that give each one's weight as an affine function of the
+colour.
 """
 
 import numpy as np
@@ -71,10 +71,8 @@ def _rows(
                     row, wy = (y1, fy) if corner & 1 else (y0, one - fy)
                     column, wx = (x1, fx) if corner & 2 else (x0, one - fx)
                     level, wz = (z1, fz) if corner & 4 else (z0, one - fz)
-                    cell, w = (
-                        12 * (((k * rows + row) * columns + column) * bins + level),
-                        wy * wx * wz * weights[k] / total,
-                    )
+                    cell = 12 * (((k * rows + row) * columns + column) * bins + level)
+                    w = wy * wx * wz * weights[k] / total
                     if back:
                         for channel, push in enumerate((w * red, w * green, w * blue)):
                             for i, value in enumerate((r, g, b, one)):

@@ -17,12 +17,10 @@ Shape = tuple[int, int, int, int, int, int]
 def _likeness(a: Floats, b: Floats, y: int, x: int, v: int, u: int, shape: Shape) -> float:
     """Return the mean product over the part of the two patches that lies inside both maps."""
     height, width, b_height, b_width, channels, half = shape
-    up, down, left, right = (
-        min(half, y, v),
-        min(half, height - 1 - y, b_height - 1 - v),
-        min(half, x, u),
-        min(half, width - 1 - x, b_width - 1 - u),
-    )
+    up = min(half, y, v)
+    down = min(half, height - 1 - y, b_height - 1 - v)
+    left = min(half, x, u)
+    right = min(half, width - 1 - x, b_width - 1 - u)
     summed = splat(0)
     for row in range(-up, down + 1):
         ours, theirs = ((y + row) * width + x - left) * channels, ((v + row) * b_width + u - left) * channels

@@ -16,10 +16,8 @@ def _pool_rows(
     for row in range(start, stop):
         for column in range(width // 2):
             for channel in range(0, channels, WIDTH):
-                at, pooled = (
-                    2 * (row * line + column * channels) + channel,
-                    (row * (width // 2) + column) * channels + channel,
-                )
+                at = 2 * (row * line + column * channels) + channel
+                pooled = (row * (width // 2) + column) * channels + channel
                 a, b, c, d = load(x, at), load(x, at + channels), load(x, at + line), load(x, at + line + channels)
                 upper, lower = where_greater(b, a, b, a), where_greater(d, c, d, c)
                 if not len(gradient):

@@ -24,13 +24,11 @@ def multiply_panel(
     """
     last = rows - 1
     for r0 in range(0, rows, 6):
-        r1, r2, r3, r4, r5 = (
-            min(r0 + 1, last),
-            min(r0 + 2, last),
-            min(r0 + 3, last),
-            min(r0 + 4, last),
-            min(r0 + 5, last),
-        )
+        r1 = min(r0 + 1, last)
+        r2 = min(r0 + 2, last)
+        r3 = min(r0 + 3, last)
+        r4 = min(r0 + 4, last)
+        r5 = min(r0 + 5, last)
         c0 = c1 = c2 = c3 = c4 = c5 = splat(0)
         if add:
             c0, c1, c2 = load(c, r0 * c_row), load(c, r1 * c_row), load(c, r2 * c_row)

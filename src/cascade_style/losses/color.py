@@ -9,8 +9,9 @@ from ..core.job import Job, Regions, positions
 from ..core.loss import Loss, Objective
 from ..core.view import View
 from ..nets.vgg import PIXELS
-from ..ops.colour import directions, pooled, quantiles, ranks, thinned
-from ..ops.moments import as_rows
+from ..ops.colour import directions, quantiles, ranks
+from ..ops.rows import as_rows
+from ..ops.sampling import pooled, thinned
 
 _SAMPLES, _AXES = 8192, 16
 

@@ -3,12 +3,12 @@ from typing import ClassVar, Literal
 from torch import Tensor
 
 from ..core.context import Context
+from ..core.features import whole
 from ..core.job import Job
 from ..core.loss import Additive, Layers, Loss
 from ..core.method import AnyMethod
 from ..core.view import View
-from ..ops.moments import squared_distance
-from .targets import whole
+from ..ops.rows import squared_distance
 
 
 class Content(Loss):

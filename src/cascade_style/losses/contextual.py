@@ -1,17 +1,17 @@
-from typing import ClassVar, Literal
+import itertools
+from typing import ClassVar, Literal, NamedTuple
 
 import torch
-import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
 from ..core.context import Context
-from ..core.job import Job, Regions, positions, select
+from ..core.features import whole
+from ..core.job import Job, Regions, positions, select, whole_donors
 from ..core.loss import Layers, Loss, Objective
 from ..core.view import View, layer_size
-from ..ops.colour import pooled, thinned
-from ..ops.moments import product
-from .targets import whole
+from ..ops.rows import as_rows, cosines
+from ..ops.sampling import drawn, pooled
 
 _FEWEST = 4
 
@@ -19,10 +19,18 @@ _FEWEST = 4
 def contextual(ours: Tensor, theirs: Tensor, bandwidth: float) -> Tensor:
     """Return −log CX for `(N, C)` and target `(M, C)` vectors: low when each target is some vector's clear best."""
     centre = theirs.mean(0)
-    cosines = product(F.normalize(ours - centre, dim=1, eps=1e-6), F.normalize(theirs - centre, dim=1, eps=1e-6).T)
-    distances = (0.5 - 0.5 * cosines).clamp(min=0)
+    distances = (0.5 - 0.5 * cosines(ours - centre, theirs - centre)).clamp(min=0)
     affinity = (distances * (-1 / bandwidth / (distances.min(1, keepdim=True).values + 1e-5))).softmax(1)
     return -affinity.max(0).values.mean().log()
+
+
+class _Sets(NamedTuple):
+    """Positions of the picture at one layer (None: all), and the vectors that they are to match."""
+
+    weight: float
+    layer: str
+    where: Tensor | None
+    theirs: Tensor
 
 
 class Contextual(Loss):
@@ -44,41 +52,36 @@ class Contextual(Loss):
     def keeps_content(self) -> bool:
         return self.to == "content"
 
-    def bind(self, job: Job, context: Context) -> Objective:
-        terms, device = list[tuple[float, str, Tensor | None, Tensor]](), context.device
-        if self.to == "content":
-            terms = [
-                (1.0, layer, None, select(x, None))
-                for layer, x in whole(job.content.pixels, self.layers, context).items()
-            ]
-        else:
-            matches = job.matches(self.regions)
-            maps = {
-                key: whole(d.pixels, self.layers, context)
-                for key, d in {id(d.style): d for m in matches for d in m.donors}.items()
-            }
-            for match in matches:
-                for layer in self.layers:
-                    parts = [donor.rows(maps[id(donor.style)][layer]) for donor in match.donors]
-                    where = positions(job.content, match.label, layer_size(job.size, layer))
-                    theirs = pooled(parts, match.weights, min(map(len, parts)) * len(parts))
-                    if min(len(theirs), _FEWEST if where is None else len(where)) >= _FEWEST:
-                        terms.append((match.area * job.blend**2, layer, where, theirs))
+    def _to_content(self, job: Job, context: Context) -> list[_Sets]:
+        maps = whole(job.content.pixels, self.layers, context)
+        return [_Sets(1.0, layer, None, as_rows(x)) for layer, x in maps.items()]
 
-        def draw(count: int, step: int) -> Tensor:
-            if not self.resample:
-                return thinned(count, self.samples, device)
-            return torch.randperm(count, generator=context.generator("contextual", step))[: self.samples].to(device)
+    def _to_styles(self, job: Job, context: Context) -> list[_Sets]:
+        matches, found = job.matches(self.regions), []
+        maps = {donor.style: whole(donor.pixels, self.layers, context) for donor in whole_donors(matches)}
+        for match, layer in itertools.product(matches, self.layers):
+            parts = [donor.rows(maps[donor.style][layer]) for donor in match.donors]
+            where = positions(job.content, match.label, layer_size(job.size, layer))
+            theirs = pooled(parts, match.weights, min(map(len, parts)) * len(parts))
+            if len(theirs) >= _FEWEST and (where is None or len(where) >= _FEWEST):
+                found.append(_Sets(match.area * job.blend**2, layer, where, theirs))
+        return found
+
+    def bind(self, job: Job, context: Context) -> Objective:
+        terms = self._to_content(job, context) if self.to == "content" else self._to_styles(job, context)
+
+        def some(count: int, step: int) -> Tensor:
+            generator = context.generator("contextual", step if self.resample else 0)
+            return drawn(count, min(count, self.samples), generator, context.device)
 
         def objective(view: View) -> Tensor:
-            total = torch.zeros((), device=device)
+            total = torch.zeros((), device=context.device)
             for weight, layer, where, theirs in terms:
                 picked = (
-                    draw(view[layer][0].numel(), view.step) if where is None else where[draw(len(where), view.step)]
+                    some(view[layer][0].numel(), view.step) if where is None else where[some(len(where), view.step)]
                 )
-                total = total + weight * contextual(
-                    select(view[layer], picked), theirs[draw(len(theirs), view.step)], self.bandwidth
-                )
+                ours = select(view[layer], picked)
+                total = total + weight * contextual(ours, theirs[some(len(theirs), view.step)], self.bandwidth)
             return total
 
         return objective

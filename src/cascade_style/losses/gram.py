@@ -5,10 +5,10 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from ..core.context import Context
+from ..core.features import Region, as_moments, donor_moments, region_moments
 from ..core.job import Job, Match, Regions
 from ..core.loss import Additive, Layers, Loss
 from ..ops.moments import Moments, mixture
-from .targets import Region, as_moments, donor_moments, region_moments
 
 
 def relative_distance(ours: Moments, goal: Moments, floor: float) -> Tensor:

@@ -4,13 +4,13 @@ from pydantic import Field
 from torch import Tensor
 
 from ..core.context import Context
-from ..core.job import Job
+from ..core.features import whole
+from ..core.job import Job, whole_donors
 from ..core.loss import Additive, Layers, Loss
+from ..core.patch_bank import PatchBank, Search
 from ..core.view import View, layer_size
-from ..ops.moments import squared_distance
+from ..ops.rows import squared_distance
 from ..ops.tiles import Tile
-from .patch_bank import PatchBank, Search
-from .targets import whole
 
 
 class Patches(Loss):
@@ -48,19 +48,17 @@ class Patches(Loss):
 
     def bind(self, job: Job, context: Context) -> Additive:
         search = Search(
-            3,
-            self.stride,
-            self.style_stride,
-            self.dimensions,
-            self.by_position,
-            self.variety,
-            self.mask_weight,
+            stride=self.stride,
+            style_stride=self.style_stride,
+            dimensions=self.dimensions,
+            by_position=self.by_position,
+            variety=self.variety,
+            mask_weight=self.mask_weight,
             borders=self.borders,
         )
         matches = job.matches(self.regions)
-        styles = {id(d.style): d for match in matches for d in match.donors}
-        maps = {key: whole(donor.pixels, self.layers, context) for key, donor in styles.items()}
-        banks = {k: PatchBank(matches, lambda donor, k=k: maps[id(donor.style)][k], search) for k in self.layers}  # type: ignore[misc]
+        maps = {donor.style: whole(donor.pixels, self.layers, context) for donor in whole_donors(matches)}
+        banks = {k: PatchBank(matches, lambda donor, k=k: maps[donor.style][k], search) for k in self.layers}  # type: ignore[misc]
         regions = {layer: bank.regions(job, layer_size(job.size, layer)) for layer, bank in banks.items()}
         scales = {}
         for layer, bank in banks.items():

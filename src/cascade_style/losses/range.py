@@ -7,7 +7,7 @@ from ..core.job import Job
 from ..core.loss import Additive, Loss
 from ..core.view import View
 from ..nets.vgg import PIXELS
-from ..ops.moments import squared_distance
+from ..ops.rows import squared_distance
 
 
 class Range(Loss):

@@ -1,5 +1,5 @@
 import math
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -7,14 +7,14 @@ from pydantic import Field
 from torch import Tensor
 
 from ..core.context import Context
-from ..core.job import Job, positions, select
+from ..core.features import look
+from ..core.job import Job, Match, positions, select
 from ..core.loss import Layers, Loss, Objective
 from ..core.view import View
 from ..nets.vgg import Features
-from ..ops.colour import pooled
-from ..ops.moments import moment_sums, product
 from ..ops.resample import Size, size_of
-from .targets import look
+from ..ops.rows import cosines, gram_deviation, moment_sums
+from ..ops.sampling import drawn, pooled
 
 _STYLE_SAMPLES = 5000
 
@@ -29,7 +29,7 @@ def hypercolumns(features: Features, where: Tensor, size: Size) -> Tensor:
 
 
 def cosine_distances(a: Tensor, b: Tensor) -> Tensor:
-    return 1 - product(F.normalize(a, dim=1, eps=1e-6), F.normalize(b, dim=1, eps=1e-6).T)
+    return 1 - cosines(a, b)
 
 
 def relaxed_transport(costs: Tensor) -> Tensor:
@@ -42,14 +42,46 @@ def self_similarity(rows: Tensor) -> Tensor:
     return distances / (distances.sum(0) + 1e-4)
 
 
-class Strotss(Loss):
-    """Relaxed optimal transport for style and self-similarity for content, on sampled hypercolumns (Kolkin et al.
-    2019).
+def _spread(columns: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the mean of the hypercolumns' features, and rows whose Gram matrix is their covariance."""
+    features = columns[:, 3:]
+    mean = features.mean(0)
+    return mean, (features - mean) / len(features) ** 0.5
 
-    The samples change at every step, so it needs Adam or RMSprop. Regions each have their own, and count equally.
+
+class _Region(NamedTuple):
+    """Positions of the picture (None: all), and a pool of the style's hypercolumns with their moments."""
+
+    where: Tensor | None
+    theirs: Tensor
+    mean: Tensor
+    covariance: Tensor
+
+    def style_error(self, x: Tensor, s: Tensor, palette_weight: float) -> Tensor:
+        """Compare our hypercolumns with some of the pool's: as sets, by their moments, and by their colours alone."""
+        mean, centred = _spread(x)
+        apart = (torch.cdist(x[:, :3], s[:, :3]).square().clamp(1e-5, 1e5) / 3).sqrt()
+        palette = relaxed_transport(cosine_distances(x[:, :3], s[:, :3]) + apart)
+        moments = F.l1_loss(mean, self.mean) + gram_deviation(centred, self.covariance)
+        return relaxed_transport(cosine_distances(x, s)) + moments + palette_weight * palette
+
+
+def _draw(where: Tensor | None, count: int, wanted: int, step: int, context: Context) -> Tensor:
+    """Return some of these positions, or if there are none, of all `count`."""
+    count = count if where is None else len(where)
+    picked = drawn(count, wanted, context.generator("strotss", step, count), context.device)
+    return picked if where is None else where[picked]
+
+
+class Strotss(Loss):
+    """Relaxed optimal transport for style and self-similarity for content (Kolkin et al. 2019).
+
+    Both are taken on sampled hypercolumns. The samples change at every step, so it needs Adam or RMSprop. Regions each
+    have their own, and count equally.
     """
 
     name: ClassVar[str] = "strotss"
+    step_cost: ClassVar[float] = 0.25
 
     layers: Layers = ("relu1_1", "relu1_2", "relu2_1", "relu2_2", "relu3_1", "relu3_2", "relu3_3", "relu4_3", "relu5_3")
     content_weight: float = Field(1.0, ge=0, le=1000)
@@ -60,57 +92,33 @@ class Strotss(Loss):
     def uses_masks(self) -> bool:
         return True
 
+    def _alpha(self, job: Job) -> float:
+        doublings = min(3, max(0, round(math.log2(max(job.size) / 64))))
+        return self.content_weight * job.keeping * 16 / 2**doublings
+
+    def _region(self, match: Match, job: Job, context: Context) -> _Region:
+        parts = []
+        for donor in match.donors:
+            where = positions(donor.style, donor.label, donor.size)
+            picked = _draw(where, math.prod(donor.size), _STYLE_SAMPLES, -1, context)
+            parts.append(hypercolumns(look(donor.pixels, self.layers, context), picked, donor.size))
+        theirs = pooled(parts, match.weights, _STYLE_SAMPLES)
+        mean, centred = _spread(theirs)
+        return _Region(positions(job.content, match.label, job.size), theirs, mean, moment_sums(centred)[1])
+
     def bind(self, job: Job, context: Context) -> Objective:
-        device, size = context.device, job.size
-        alpha = (
-            0.0
-            if job.doodle
-            else self.content_weight
-            * 4 ** (1 - job.strength)
-            * 16
-            / 2 ** min(3, max(0, round(math.log2(max(size) / 64))))
-        )
-        content, regions = look(job.content.pixels, self.layers, context), []
-
-        def draw(where: Tensor | None, count: int, most: int, step: int) -> Tensor:
-            picked = torch.randint(
-                count if where is None else len(where), (most,), generator=context.generator("strotss", step, count)
-            )
-            return picked.to(device) if where is None else where[picked.to(device)]
-
-        matches = job.matches()
-        matches = [match for match in matches if match.area >= 0.005]
-        for match in matches:
-            parts = []
-            for donor in match.donors:
-                picked = draw(
-                    positions(donor.style, donor.label, donor.size), math.prod(donor.size), _STYLE_SAMPLES, -1
-                )
-                parts.append(hypercolumns(look(donor.pixels, self.layers, context), picked, donor.size))
-            theirs = pooled(parts, match.weights, _STYLE_SAMPLES)
-            regions.append((positions(job.content, match.label, size), theirs, _mean_and_covariance(theirs)))
-        samples = max(64, self.samples // len(regions))
+        regions = [self._region(match, job, context) for match in job.matches() if match.area >= 0.005]
+        content, alpha = look(job.content.pixels, self.layers, context), self._alpha(job)
+        samples, size = max(64, self.samples // len(regions)), job.size
 
         def objective(view: View) -> Tensor:
-            picked = torch.cat([draw(where, math.prod(size), samples, view.step) for where, *_ in regions])
+            picked = torch.cat([_draw(r.where, math.prod(size), samples, view.step, context) for r in regions])
             ours = hypercolumns({layer: view[layer] for layer in content}, picked, size).split(samples)
             originals, terms = hypercolumns(content, picked, size).split(samples), []
-            for x, c, (_, theirs, goal) in zip(ours, originals, regions, strict=True):
-                s = theirs[draw(None, len(theirs), samples, view.step)]
+            for x, c, region in zip(ours, originals, regions, strict=True):
+                s = region.theirs[_draw(None, len(region.theirs), samples, view.step, context)]
                 structure = samples * (self_similarity(x) - self_similarity(c)).abs().mean()
-                apart = (torch.cdist(x[:, :3], s[:, :3]).square().clamp(1e-5, 1e5) / 3).sqrt()
-                palette = relaxed_transport(cosine_distances(x[:, :3], s[:, :3]) + apart)
-                style = (
-                    relaxed_transport(cosine_distances(x, s))
-                    + sum(map(F.l1_loss, _mean_and_covariance(x), goal))
-                    + palette / max(alpha, 1)
-                )
-                terms.append((alpha * structure + job.blend * style) / (alpha + 2))
-            return torch.stack(terms).mean()
+                terms.append(alpha * structure + job.blend * region.style_error(x, s, 1 / max(alpha, 1)))
+            return torch.stack(terms).mean() / (alpha + 2)
 
         return objective
-
-
-def _mean_and_covariance(columns: Tensor) -> tuple[Tensor, Tensor]:
-    features = columns[:, 3:]
-    return features.mean(0), moment_sums((features - features.mean(0)) / len(features) ** 0.5)[1]

@@ -11,8 +11,8 @@ from ..kernels.buffers import recycling
 from ..nets.encoder import tap
 from ..nets.vgg import PIXELS, Features
 from ..ops.fields import comparable, enlarged, exhaustive, refine, vote
-from ..ops.moments import squared_distance
 from ..ops.resample import Size, at_most, resize, size_of, workable
+from ..ops.rows import squared_distance
 from .optimize.descent import LBFGS
 
 _PATCH, _RADIUS = {5: 3, 4: 3, 3: 3, 2: 5, 1: 5}, {4: 6, 3: 6, 2: 4, 1: 4}
@@ -71,6 +71,12 @@ class Analogy(Method):
                 context.advance(3 / 8 * area(size_of(own[PIXELS])))
         return context.backbone(z.permute(2, 0, 1), [middle], source=shallow)[middle]
 
+    def _refined(self, ours: Tensor, theirs: Tensor, field: Tensor, was: Size, level: int, context: Context) -> Tensor:
+        """Carry the last level's field, which pointed into a map of size `was`, to these maps, and improve it."""
+        field = enlarged(field, was, (len(ours), ours.shape[1]), (len(theirs), theirs.shape[1]))
+        sweeps, generator = context.steps(self.sweeps), context.generator("analogy", level)
+        return refine(ours, theirs, field, _PATCH[level], _RADIUS[level], sweeps, generator)
+
     def _blend(self, own: Tensor, warped: Tensor, level: int, strength: float) -> Tensor:
         """Keep a picture's own features where they are strong: that is its structure."""
         energy, kept = own.square().sum(0), _KEPT[level] + 0.1 * (self.preset - 1)
@@ -91,16 +97,8 @@ class Analogy(Method):
             else:
                 old = [size_of(features[tap(level + 1)]) for features in reversed(real)]
                 fields = [
-                    refine(
-                        x,
-                        y,
-                        enlarged(field, target, (len(x), x.shape[1]), (len(y), y.shape[1])),
-                        side,
-                        _RADIUS[level],
-                        context.steps(self.sweeps),
-                        context.generator("analogy", level),
-                    )
-                    for (x, y), field, target in zip(directions, fields, old, strict=False)
+                    self._refined(x, y, field, was, level, context)
+                    for (x, y), field, was in zip(directions, fields, old, strict=False)
                 ]
             if level > 1:
                 warped = [self._invert(fields[i], real[1 - i], real[i], level, context) for i in range(2)]

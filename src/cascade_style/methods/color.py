@@ -8,10 +8,12 @@ from ..core.context import Context
 from ..core.job import Donor, Job, Match, positions, select
 from ..core.method import Method, area
 from ..core.picture import Picture
-from ..ops.colour import Curves, pooled
+from ..ops.colour import Curves
 from ..ops.local_affine import recolour
-from ..ops.moments import Affine, Moments, as_map, as_rows, mixture, moments, transport
+from ..ops.moments import Affine, Moments, mixture, moments, transport
 from ..ops.resample import Size, at_most
+from ..ops.rows import as_map, as_rows
+from ..ops.sampling import pooled
 
 _SAMPLE_SIDE = 512
 _RIDGE = 0.015**2  # Differences much fainter than this are noise, and are not stretched.

@@ -4,12 +4,10 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from ..core.context import Context
-from ..core.job import Job
 from ..nets.encoder import tap
 from ..ops.fields import comparable, enlarged, exhaustive, refine, uses, vote
 from ..ops.resample import Size, box, size_of
-from .feedforward.base import FeedForward
+from .feedforward.base import FeedForward, Pass
 
 _PATCH = {4: 3, 3: 5, 2: 5}
 
@@ -19,7 +17,8 @@ class Reshuffle(FeedForward):
 
     name: ClassVar[str] = "reshuffle"
     regions_used = "ignore"
-    passes: ClassVar[float] = 14.0
+    passes: ClassVar[float] = 6.0
+    margin: ClassVar[None] = None
 
     keep: float = Field(0.4, ge=0, le=1)
     """The share of each level's own features that stays."""
@@ -32,20 +31,17 @@ class Reshuffle(FeedForward):
         return False
 
     def footprint(self, size: Size) -> float:
-        return 2500 * size[0] * size[1]
+        return 1200 * size[0] * size[1]
 
-    def stylize(self, job: Job, context: Context) -> Tensor:
+    def stylize(self, one: Pass) -> Tensor:
+        job, context = one.job, one.context
         encoder, decoder = context.trained.encoder, context.trained.decoder()
-        (donor,) = job.matches("ignore")[0].donors
-        styles, start, field = (
-            encoder(donor.pixels, map(tap, _PATCH)),
-            encoder.at(job.content.pixels, 4),
-            torch.empty(0),
-        )
+        (donor,) = one.matches[0].donors
+        styles, start, field = encoder(donor.pixels, map(tap, _PATCH)), encoder.at(one.pixels, 4), torch.empty(0)
         keep = 1 - (1 - self.keep ** max(1.0, job.strength)) * job.blend
         for level, side in _PATCH.items():
             style, x, turn = styles[tap(level)], start, 0
-            used = torch.zeros(size_of(style))
+            used, radius = torch.zeros(size_of(style)), max(size_of(style)) if level == 4 else 8
             if level < 4:
                 field = enlarged(field, size_of(styles[tap(level + 1)]), size_of(x), size_of(style))
             for _ in range(context.steps(self.rounds)):
@@ -55,16 +51,7 @@ class Reshuffle(FeedForward):
                     if level == 4 and turn == 1:
                         field = exhaustive(a, b, side)
                     else:
-                        field = refine(
-                            a,
-                            b,
-                            field,
-                            side,
-                            max(size_of(style)) if level == 4 else 8,
-                            1,
-                            context.generator("reshuffle", level, turn),
-                            bias,
-                        )
+                        field = refine(a, b, field, side, radius, 1, context.generator("reshuffle", level, turn), bias)
                     used = used.lerp(box(uses(field, size_of(style)), 1), 1 / turn)
                 x = vote(field, style, side).lerp_(start, keep)
                 context.advance(self.work(job.size, context) / 3 / context.steps(self.rounds))

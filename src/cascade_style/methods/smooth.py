@@ -20,9 +20,7 @@ def solve_matting(guide: Tensor, pixels: Tensor, stiffness: float) -> Tensor:
 
 
 def weighted_least_squares(guide: Tensor, values: Tensor) -> Tensor:
-    """Solve (I + L)·u = values, where L links neighbours by 0.8 / (|step in the guide's grey| + 1e-4) (Liao et al.
-    2017).
-    """
+    """Solve (I + L)·u = values, with L linking neighbours by 0.8 / (|step in grey| + 1e-4) (Liao et al. 2017)."""
     from scipy import sparse
     from scipy.sparse.linalg import splu
 
@@ -57,11 +55,9 @@ class Smooth(Method):
         return (2000 if self.kind == "wls" else 900) * size[0] * size[1]
 
     def apply(self, job: Job, context: Context) -> Tensor:
-        guide, pixels, reach = (
-            job.original.pixels.contiguous(),
-            job.content.pixels.contiguous(),
-            self.radius * max(job.size) / 700,
-        )
+        guide = job.original.pixels.contiguous()
+        pixels = job.content.pixels.contiguous()
+        reach = self.radius * max(job.size) / 700
         radius = max(2, round(reach))
         if self.kind == "matting":
             return solve_matting(guide, pixels, reach**2)

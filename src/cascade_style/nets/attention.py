@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..ops.moments import as_map, as_rows
+from ..ops.rows import as_map, as_rows
 from .decoder import Mix
 
 ATTENUATION = 0.7
@@ -16,9 +16,10 @@ class Attention(nn.Module):
         super().__init__()
         self.query, self.key, self.value = Mix(512, 64), Mix(512, 64), Mix(512, 512)
 
-    def forward(self, z: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the attended `(C, H, W)` features and the attention, given normalised features."""
-        query, key, value = (as_rows(part(z[None]).squeeze(0)) for part in (self.query, self.key, self.value))
+    def forward(self, z: Tensor, whole: Tensor) -> tuple[Tensor, Tensor]:
+        """Return `z` attended, and the attention. Both are normalised `(C, H, W)` features: `z` attends to `whole`."""
+        query = as_rows(self.query(z[None]).squeeze(0))
+        key, value = (as_rows(part(whole[None]).squeeze(0)) for part in (self.key, self.value))
         chunks = [F.scaled_dot_product_attention(chunk[None], key[None], value[None])[0] for chunk in query.split(4096)]
         attention = as_map(torch.cat(chunks), z)
         return ATTENUATION * z * (1 + attention), attention

@@ -11,8 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..ops.moments import affine, as_map, as_rows
 from ..ops.resample import batched
+from ..ops.rows import affine, as_map, as_rows
 from .layers import Convolution, run
 from .vgg import Features, PoolingKind
 

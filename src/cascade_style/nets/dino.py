@@ -12,8 +12,8 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from ..errors import StyleError
-from ..ops.moments import affine
 from ..ops.resample import resize
+from ..ops.rows import affine
 from .hub import weights_file
 from .vgg import standardised
 
@@ -60,6 +60,6 @@ class Dino:
 def load_dino(device: torch.device) -> Dino:
     path = weights_file("dinov2")
     try:
-        return Dino(load_file(path, str(device)))
+        return Dino({name: x.to(device) for name, x in load_file(path).items()})
     except (SafetensorError, OSError) as error:
         raise StyleError(f"{path}: not a whole safetensors file; delete it and run again") from error

@@ -43,9 +43,15 @@ class Convolution:
     def _reversed_points(self) -> Tensor:
         return winograd.transform(self.weight, reverse=True)
 
+    @cached_property
+    def _for_device(self) -> tuple[Tensor, Tensor]:
+        """The weights in the type and layout that the device convolves in, so that no step has to convert them."""
+        kind = torch.bfloat16 if halves(self.weight.device) else torch.float32
+        return self.weight.to(kind, memory_format=torch.channels_last), self.bias.to(kind)
+
     def portable(self, x: Tensor) -> Tensor:
-        with torch.autocast(x.device.type, torch.bfloat16, enabled=halves(x.device)):
-            return F.conv2d(x, self.weight, self.bias, padding=1).relu_()
+        weight, bias = self._for_device
+        return F.conv2d(x.to(weight.dtype), weight, bias, padding=1).relu_()
 
     def forward(self, x: Tensor) -> Tensor:
         return winograd.convolve_relu(x, self._points, self.bias)
@@ -101,11 +107,8 @@ class _Compiled(torch.autograd.Function):
                 kept.append(x.detach())
             if index in taps:
                 outputs.append(x)
-        ctx.steps, ctx.taps, ctx.kept = (
-            steps,
-            taps,
-            kept,
-        )  # A plain list, so that the way back can free each map in turn.
+        ctx.steps, ctx.taps = steps, taps
+        ctx.kept = kept  # A plain list, so that the way back can free each map in turn.
         ctx.set_materialize_grads(False)
         return tuple(outputs)
 

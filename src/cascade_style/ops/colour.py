@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .sampling import thinned
+
 _LEVELS = 4096
 
 
@@ -16,24 +18,6 @@ def directions(count: int, device: torch.device) -> Tensor:
     height, turn = index / count, index * math.pi * (3 - 5**0.5)
     radius = (1 - height**2).sqrt()
     return torch.stack([radius * turn.cos(), radius * turn.sin(), height])
-
-
-def thinned(count: int, most: int, device: torch.device) -> Tensor:
-    """Return at most `most` of `count` indices, evenly spread and out of step with any row length."""
-    if count <= most:
-        return torch.arange(count, device=device)
-    index = torch.arange(most, dtype=torch.float64)
-    return ((index + index * (5**0.5 - 1) / 2 % 1) * (count / most)).long().to(device)
-
-
-def pooled(samples: list[Tensor], weights: list[float], count: int) -> Tensor:
-    """Return about `count` rows drawn evenly from each sample, in proportion to its weight."""
-    parts = []
-    for rows, weight in zip(samples, weights, strict=True):
-        wanted = max(1, round(weight * count))
-        repeats = math.ceil(wanted / len(rows))
-        parts.append(rows[thinned(repeats * len(rows), wanted, rows.device) % len(rows)])
-    return torch.cat(parts)
 
 
 def quantiles(values: Tensor, count: int) -> Tensor:

@@ -5,9 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..kernels.patchmatch import sweep
-from .moments import as_map, as_rows, moments
+from .moments import moments
 from .patches import describe, nearest, patch_positions, principal_axes, project
 from .resample import Size, size_of
+from .rows import as_map, as_rows
 
 _DIMENSIONS = 64
 

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..kernels import grids as kernels
-from .resample import box, resize, size_of
+from .resample import box, luma, resize, size_of
 
 
 def _solve(a: Tensor, b: Tensor) -> Tensor:
@@ -81,9 +81,28 @@ def blend_maps(guide: Tensor, masks: Tensor) -> Tensor:
     return maps.permute(2, 3, 0, 1).contiguous()
 
 
+def _recolour_portable(pixels: Tensor, grids: Tensor, blend: Tensor) -> Tensor:
+    """Stay on the device, for an optimiser's steps. It holds every bin's map at every pixel, so keep it small."""
+
+    def spread(cells: Tensor) -> Tensor:
+        """Turn `(h, w, ...)` into `(..., H, W)`."""
+        planes = F.interpolate(cells.flatten(2).permute(2, 0, 1)[None], size_of(pixels), mode="bilinear")
+        return planes[0].unflatten(0, cells.shape[2:])
+
+    bins, out = grids.shape[3], pixels
+    tone = luma(pixels).clamp(0, 1) * (bins - 1)
+    nearness = (1 - (tone - torch.arange(bins, device=pixels.device)[:, None, None]).abs()).clamp(min=0)
+    shares = (evaluate(spread(blend), pixels) - 0.01).clamp(min=0)
+    for grid, share in zip(grids, shares / shares.sum(0), strict=True):
+        out = out + share * evaluate((spread(grid) * nearness[:, None, None]).sum(0), pixels)
+    return out
+
+
 def recolour(pixels: Tensor, grids: Tensor, blend: Tensor | None = None) -> Tensor:
     """Add to a picture what bilateral grids make of it: see `kernels.grids`. It is differentiable in the grids."""
-    blend = torch.ones(1, 1, 1, 4) if blend is None else blend
+    blend = grids.new_ones(1, 1, 1, 4) if blend is None else blend
+    if grids.requires_grad and grids.device.type != "cpu":
+        return _recolour_portable(pixels, grids, blend)
     inputs = (x.cpu().contiguous() for x in (grids, pixels.permute(1, 2, 0), blend))
     return _Grids.apply(*inputs).to(pixels.device).permute(2, 0, 1)
 

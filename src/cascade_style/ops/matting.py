@@ -27,9 +27,8 @@ class Laplacian:
         affinity = colours.new_zeros(5, 5, height, width)
         for a, (i, j) in enumerate(_SHIFTS):
             for b, (k, m) in enumerate(_SHIFTS):
-                affinity[2 + k - i, 2 + m - j, i : i + inner_height, j : j + inner_width] += 1 / 9 + (q[a] * q[b]).sum(
-                    0
-                )
+                weight = 1 / 9 + (q[a] * q[b]).sum(0)
+                affinity[2 + k - i, 2 + m - j, i : i + inner_height, j : j + inner_width] += weight
         self.affinity = affinity.float().to(guide.device)
         """`(5, 5, H, W)`: each pixel's weight for each neighbour."""
 

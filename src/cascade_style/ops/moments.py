@@ -1,88 +1,11 @@
 """Means and second moments of features, and the Gaussian maps that carry one set of them to another."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from ..kernels import products
-from ..kernels.simd import WIDTH
-
-
-def as_rows(features: Tensor) -> Tensor:
-    """View `(C, H, W)` as `(H·W, C)`. Features stored channels last are not copied."""
-    return features.permute(1, 2, 0).flatten(0, 1)
-
-
-def as_map(rows: Tensor, like: Tensor) -> Tensor:
-    """Undo `as_rows`, with the height and width of `like`."""
-    return rows.unflatten(0, like.shape[-2:]).permute(2, 0, 1)
-
-
-def _compiled(rows: Tensor, width: int) -> bool:
-    return rows.device.type == "cpu" and rows.dtype == torch.float32 and width % WIDTH == 0 and len(rows) > 0
-
-
-def affine(rows: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:
-    """Return `rows @ matrix + bias`."""
-    learning = torch.is_grad_enabled() and any(x.requires_grad for x in (rows, matrix, bias))
-    if _compiled(rows, matrix.shape[1]) and not learning:
-        return products.affine(rows, matrix, bias)
-    return torch.addmm(bias, rows, matrix)
-
-
-class _Sums(torch.autograd.Function):
-    """One product in each direction, where autograd would take two on the way back."""
-
-    @staticmethod
-    def forward(ctx: Any, rows: Tensor) -> tuple[Tensor, Tensor]:
-        ctx.save_for_backward(rows)
-        return products.moment_sums(rows) if _compiled(rows, rows.shape[1]) else (rows.sum(0), rows.T @ rows)
-
-    @staticmethod
-    def backward(ctx: Any, first: Tensor, second: Tensor) -> Tensor:
-        return affine(ctx.saved_tensors[0], second + second.T, first)
-
-
-def moment_sums(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Return `rows.sum(0)` and `rows.T @ rows`."""
-    return _Sums.apply(rows)
-
-
-class _Product(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
-        ctx.save_for_backward(a, b)
-        return products.affine(a, b, b.new_zeros(b.shape[1]))
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
-        (a, b), (for_a, for_b) = ctx.saved_tensors, ctx.needs_input_grad
-        return product(gradient, b.T) if for_a else None, product(gradient.T, a).T if for_b else None
-
-
-def product(a: Tensor, b: Tensor) -> Tensor:
-    """Return `a @ b`."""
-    return _Product.apply(a, b) if _compiled(a, WIDTH) else a @ b
-
-
-class _SquaredDistance(torch.autograd.Function):
-    """Fewer passes over memory than autograd would take."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, goal: Tensor) -> Tensor:
-        difference = x - goal
-        ctx.save_for_backward(difference)
-        return difference.square().sum()
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return ctx.saved_tensors[0] * (2 * gradient), None
-
-
-def squared_distance(x: Tensor, goal: Tensor) -> Tensor:
-    """Return the sum of squared differences from a constant goal."""
-    return _SquaredDistance.apply(x, goal)
+from .rows import affine, moment_sums
 
 
 class Moments(NamedTuple):
@@ -131,25 +54,26 @@ def power(covariance: Tensor, exponent: float, ridge: float = 0.0) -> Tensor:
 
 
 class Affine(NamedTuple):
-    """The map `rows @ matrix + bias`."""
+    """The map `rows @ matrix + bias`. A matrix of one dimension is a diagonal: a gain for each channel."""
 
     matrix: Tensor
     bias: Tensor
 
     def __call__(self, rows: Tensor) -> Tensor:
-        if (
-            rows.device.type == "cpu"
-            and not self.matrix.requires_grad
-            and self.matrix.equal(self.matrix.diagonal().diag())
-        ):
-            return torch.addcmul(self.bias, rows, self.matrix.diagonal().contiguous())
+        if self.matrix.ndim == 1:
+            return torch.addcmul(self.bias, rows, self.matrix)
         return affine(rows, self.matrix, self.bias)
+
+    def partly(self, amount: float) -> "Affine":
+        """Return the map that goes `amount` of the way to where this one does."""
+        ones = torch.ones_like(self.bias)
+        return Affine((ones if self.matrix.ndim == 1 else ones.diag()).lerp(self.matrix, amount), amount * self.bias)
 
     @classmethod
     def between(cls, source: Moments, target: Moments, matrix: Tensor) -> "Affine":
         """Return the map with this matrix that carries the source's mean to the target's."""
         matrix = matrix.to(source.mean.dtype).to(source.mean.device)
-        return cls(matrix, target.mean - source.mean @ matrix)
+        return cls(matrix, target.mean - (source.mean * matrix if matrix.ndim == 1 else source.mean @ matrix))
 
 
 def whitening(source: Moments, ridge: float, exponent: float = -0.5) -> Tensor:
@@ -165,7 +89,7 @@ def whiten_and_colour(source: Moments, target: Moments, ridge: float) -> Affine:
 def match_channels(source: Moments, target: Moments, ridge: float) -> Affine:
     """Return adaptive instance normalisation (Huang and Belongie 2017): each channel's mean and deviation."""
     ours, theirs = (m.covariance.diagonal().clamp(min=0) + ridge for m in (source, target))
-    return Affine.between(source, target, (theirs / ours).sqrt().diag())
+    return Affine.between(source, target, (theirs / ours).sqrt())
 
 
 def transport(source: Moments, target: Moments, ridge: float) -> Affine:

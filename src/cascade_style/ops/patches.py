@@ -5,8 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..kernels.products import best_products
-from .moments import affine, spectrum
+from .moments import spectrum
 from .resample import Size
+from .rows import affine
 
 _SCORES_AT_ONCE = 2**25
 
@@ -36,7 +37,9 @@ def patch_positions(
 ) -> Tensor:
     """Return `(N, side²)`: the positions in each whole patch, on a grid from `trim` inside one border to the other."""
     lasts = (max(0, length - side - trim) for length in size)
-    rows, columns = (torch.tensor([*range(trim, last, stride), last], device=device) for last in lasts)
+    rows, columns = (
+        torch.arange(min(trim, last), last + stride, stride, device=device).clamp(max=last) for last in lasts
+    )
     steps = torch.arange(side, device=device)
     rows, columns = (rows[:, None] + steps).clamp(max=size[0] - 1), (columns[:, None] + steps).clamp(max=size[1] - 1)
     return (rows[:, None, :, None] * size[1] + columns[None, :, None, :]).flatten(2).flatten(0, 1)
@@ -49,8 +52,6 @@ def describe(rows: Tensor, patches: Tensor) -> Tensor:
 
 def paste(source: Tensor, taken: Tensor, placed: Tensor, count: int) -> Tensor:
     """Return `(count, C)`: at each position, the mean of the source vectors that the patches lay on it."""
-    order = placed.flatten().argsort(stable=True)
-    uses = torch.bincount(placed.flatten(), minlength=count)
-    return F.embedding_bag(taken.flatten()[order], source.contiguous(), uses.cumsum(0) - uses, mode="sum").div_(
-        uses.clamp(min=1)[:, None]
-    )
+    placed, order = placed.flatten().sort(stable=True)
+    starts = torch.searchsorted(placed, torch.arange(count, device=placed.device))  # bincount would make a GPU wait.
+    return F.embedding_bag(taken.flatten()[order], source.contiguous(), starts, mode="mean")

@@ -5,8 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .local_affine import evaluate, guided_maps
-from .moments import as_rows
 from .resample import Size, box, luma, resize, size_of
+from .rows import as_rows
 
 _CLUSTERS = 8
 _SMALLEST = 0.015
@@ -64,10 +64,8 @@ def _links(pixels: Tensor, size: Size) -> tuple[Tensor, Tensor, Tensor]:
     grey = luma(pixels)
     looks = as_rows(resize(torch.cat([pixels, 4 * (grey - box(grey, 2)).abs()]), size, "bilinear")).cpu()
     index = torch.arange(size[0] * size[1]).view(size)
-    a, b = (
-        torch.cat([index[1:].flatten(), index[:, 1:].flatten()]),
-        torch.cat([index[:-1].flatten(), index[:, :-1].flatten()]),
-    )
+    a = torch.cat([index[1:].flatten(), index[:, 1:].flatten()])
+    b = torch.cat([index[:-1].flatten(), index[:, :-1].flatten()])
     a, b = torch.cat([a, b]), torch.cat([b, a])
     return a, b, (-(looks[a] - looks[b]).square().sum(1) / 0.06**2).exp()
 

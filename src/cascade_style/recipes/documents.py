@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..errors import MAX_STAGES, StyleError, suggestion
+from ..errors import MAX_STAGES, TOO_MANY_STAGES, StyleError, suggestion
 
 VERSION = 1
 Table = dict[str, Any]
@@ -62,7 +62,7 @@ def _written_out(value: Any, depth: int = 0) -> Any:
 def _by_names(text: str) -> Table:
     parts = [part.strip().lower() for part in text.split(">>")]
     if len(parts) > MAX_STAGES:
-        raise StyleError(f"more than {MAX_STAGES} stages, which is the limit")
+        raise StyleError(TOO_MANY_STAGES)
     stages = [_built_in(part).method for part in parts]
     return stages[0] if len(stages) == 1 else {"method": "chain", "stages": stages}
 
@@ -75,11 +75,9 @@ def count_stages(value: Any) -> int:
 
 def from_table(table: Table, source: str, path: Path | None = None) -> Document:
     table = dict(table)
-    version, options, description = (
-        table.pop("version", VERSION),
-        table.pop("options", {}),
-        table.pop("description", ""),
-    )
+    version = table.pop("version", VERSION)
+    options = table.pop("options", {})
+    description = table.pop("description", "")
     about, _ = table.pop("about", {}), table.pop("made_with", None)
     try:
         if version != VERSION:
@@ -92,7 +90,7 @@ def from_table(table: Table, source: str, path: Path | None = None) -> Document:
             raise StyleError('a recipe needs method = "...", recipe = "..." or [[stages]]')
         method = _written_out(table)
         if count_stages(method) > MAX_STAGES:
-            raise StyleError(f"more than {MAX_STAGES} stages, which is the limit")
+            raise StyleError(TOO_MANY_STAGES)
     except StyleError as error:
         raise StyleError(f"{source}: {error}") from None
     return Document(source, method, options, str(description), path, about)

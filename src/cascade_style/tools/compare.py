@@ -91,10 +91,8 @@ def compare(
     for index, (run, (_, suffix, _)) in enumerate(zip(runs, cells, strict=True)):
         started, saved = time.perf_counter(), cache.seconds_saved
         result = run.execute(partial(report, sum(r.context.total for r in runs[:index]), run.context.total), cache)
-        label = run.method.title or " >> ".join(stage.label for stage in getattr(run.method, "stages", [run.method]))
-        entries.append(
-            Entry(label + suffix, result, time.perf_counter() - started + cache.seconds_saved - saved, scorer(result))
-        )
+        seconds = time.perf_counter() - started + cache.seconds_saved - saved
+        entries.append(Entry(run.method.caption + suffix, result, seconds, scorer(result)))
     inputs = [(content, "content"), (style, "style")]
     return Comparison(
         entries,

@@ -10,13 +10,15 @@ from ..api.machine import choose_device
 from ..api.options import Options
 from ..api.pictures import to_picture
 from ..errors import StyleError
-from ..io.read import fitted, open_picture
+from ..io.read import open_picture
+from ..io.sizes import fitted
 from ..nets.encoder import tap
 from ..nets.vgg import load_vgg
 from ..ops.colour import directions, quantiles
-from ..ops.moments import as_rows, moments
+from ..ops.moments import moments
 from ..ops.patches import describe, nearest, patch_positions
 from ..ops.resample import luma, size_of, workable
+from ..ops.rows import as_rows
 
 _LAYERS = [tap(level) for level in range(2, 6)]
 

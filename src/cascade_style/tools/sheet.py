@@ -6,7 +6,8 @@ from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from ..io.read import fitted, open_picture
+from ..io.read import open_picture
+from ..io.sizes import fitted
 from ..io.write import Output
 
 _GAP, _LINE = 8, 17

@@ -12,7 +12,8 @@ from av.container import InputContainer
 from numpy.typing import NDArray
 
 from ..errors import StyleError
-from ..io.read import Size, check_size, open_input
+from ..io.files import open_input
+from ..io.sizes import Size, check_size
 from .hdr import HLG, PQ, to_standard
 
 Pixels = NDArray[np.float32]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..errors import StyleError
 from ..io.files import replacing
-from ..io.read import Size
+from ..io.sizes import Size
 from .clip import BT709, FULL, LIMITED, Clip, Colour, accurate, opened
 
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
@@ -49,12 +49,10 @@ def part(path: Path, clip: Clip, size: Size) -> Iterator[Any]:
         stream.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"  # Halved chroma needs even sides.
         stream.time_base = codec.time_base = clip.time_base
         codec.sample_aspect_ratio = 1 / clip.aspect if clip.turns % 2 else clip.aspect
-        codec.colorspace, codec.color_range, codec.color_primaries, codec.color_trc = (
-            colour.matrix,
-            colour.range,
-            colour.primaries,
-            colour.transfer,
-        )
+        codec.colorspace = colour.matrix
+        codec.color_range = colour.range
+        codec.color_primaries = colour.primaries
+        codec.color_trc = colour.transfer
 
         def add(rgb: NDArray[np.uint8], pts: int) -> None:
             frame = av.VideoFrame.from_ndarray(rgb, "rgb24").reformat(

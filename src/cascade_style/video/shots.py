@@ -10,8 +10,8 @@ from ..core.job import Job
 from ..core.picture import Picture
 from ..methods import Optimize
 from ..ops.lut import apply_lut, fit_lut
-from ..ops.moments import as_map, as_rows
 from ..ops.resample import at_most
+from ..ops.rows import as_map, as_rows
 from .clip import Pixels
 from .motion import carry, steadied
 
@@ -47,19 +47,13 @@ class Shot:
         if not job.strength:
             return frame
         if method.photographic:
-            return self._array(
-                job,
-                as_map(apply_lut(self._table, as_rows(job.content.pixels).cpu()), job.content.pixels).to(
-                    self._context.device
-                ),
-            )
+            graded = apply_lut(self._table, as_rows(job.content.pixels).cpu())
+            return self._array(job, as_map(graded, job.content.pixels).to(self._context.device))
         if self.last is None:
             self.last = self._first
             return self.last[1]
         carried = carry(*self.last, frame)
-        if isinstance(
-            method, Optimize
-        ):  # It carries on from the last frame, and starts afresh only where that is lost.
+        if isinstance(method, Optimize):  # It carries on from the last frame, and starts afresh where that is lost.
             trust = self._tensor(carried.trust[..., None])
             job = replace(job, init=method.start(job, self._context).lerp(self._tensor(carried.pixels), trust))
             method = method.changed(sizes=(max(32, *job.size),), steps=(_FOLLOWING_STEPS,), rate=method.rate / 4)

@@ -23,8 +23,9 @@ from ..recipes.advice import advise
 from ..recipes.build import build
 from ..recipes.documents import from_table
 from .catalogue import EXAMPLES, catalogue
-from .jobs import Order, Studio, StudioJob
+from .jobs import Order, StudioJob
 from .shelf import MAX_UPLOAD, Upload, display
+from .studio import Studio
 
 _LARGEST_ORDER = 1_000_000
 _HEADERS = {
@@ -150,10 +151,8 @@ def _warm_up(studio: Studio) -> None:
 def create_app(port: int, machine: dict[str, Any]) -> FastAPI:
     """Return the application. Its files live in a temporary folder that goes when it stops."""
     folder = tempfile.TemporaryDirectory(prefix="cascade-style-")
-    studio, parts = (
-        Studio(Path(folder.name), machine),
-        catalogue() | {"colours": COLOURS},
-    )
+    studio = Studio(Path(folder.name), machine)
+    parts = catalogue() | {"colours": COLOURS}
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from ..errors import StyleError
 from ..io.files import write_bytes
-from ..io.read import Size, Source, fitted, open_file
+from ..io.read import open_file
+from ..io.sizes import Size, fitted
+from ..io.source import Source
 from ..io.write import FORMATS, Output
 
 MAX_UPLOAD = 200_000_000

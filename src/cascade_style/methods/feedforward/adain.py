@@ -4,10 +4,9 @@ from typing import ClassVar
 from pydantic import Field
 from torch import Tensor
 
-from ...core.context import Context
-from ...core.job import Job
 from ...ops.moments import match_channels
-from .base import FeedForward, amount, style_moments, transform
+from .base import FeedForward, Pass, amount
+from .styles import style_moments
 
 
 class AdaIN(FeedForward):
@@ -17,11 +16,10 @@ class AdaIN(FeedForward):
 
     alpha: float = Field(1.0, ge=0, le=2)
 
-    def target(self, job: Job, context: Context) -> Tensor:
-        goal, fit = partial(style_moments, level=4, top=4, context=context), partial(match_channels, ridge=1e-4)
-        return transform(
-            context.trained.encoder.at(job.content.pixels, 4), job, "all", goal, fit, amount(self.alpha, job)
-        )
+    def target(self, one: Pass) -> Tensor:
+        goal = partial(style_moments, level=4, top=4, context=one.context)
+        x = one.context.trained.encoder.at(one.pixels, 4)
+        return one.moved(4, x, goal, partial(match_channels, ridge=1e-4), amount(self.alpha, one.job))
 
-    def stylize(self, job: Job, context: Context) -> Tensor:
-        return context.trained.decoder("adain").decode(self.target(job, context), 4)
+    def stylize(self, one: Pass) -> Tensor:
+        return one.context.trained.decoder("adain").decode(self.target(one), 4)

@@ -4,11 +4,13 @@ from typing import ClassVar
 from pydantic import Field
 from torch import Tensor
 
-from ...core.context import Context
-from ...core.job import Donor, Job, Match
-from ...losses.patch_bank import PatchBank, Search
-from ...ops.moments import Affine, as_map, as_rows, match_channels, moments, whitening
-from .base import FeedForward, style_moments, transform
+from ...core.job import Donor, Match
+from ...core.patch_bank import PatchBank, Search
+from ...ops.moments import Affine, match_channels, moments, whitening
+from ...ops.resample import resize, size_of
+from ...ops.rows import as_map, as_rows
+from .base import FeedForward, Pass
+from .styles import style_moments
 from .wct import decode_first_level
 
 RIDGE = 0.02
@@ -25,41 +27,45 @@ class Avatar(FeedForward):
     """The share of swapped patches. At 0 it is WCT, not the content."""
     patch: int = Field(5, ge=1, le=9)
 
-    def swapped(self, z: Tensor, style: Tensor, donor: Donor) -> Tensor:
-        search = Search(side=self.patch, dimensions=64, most=4096)
-        return PatchBank([Match(None, 1.0, (donor,))], lambda _: style, search).swap(z)
+    def swapped(self, z: Tensor, donor: Donor, one: Pass, stroke: float = 1.0) -> Tensor:
+        """Swap the whitened content's patches for those of the whitened style, scaled to a stroke size."""
 
-    def decorate(self, z: Tensor, style: Tensor, donor: Donor, context: Context) -> Tensor:
+        def encode() -> Tensor:
+            x = one.context.trained.encoder.at(donor.pixels, 4)
+            return as_map(whitener(x)(as_rows(x)), x)
+
+        def bank() -> PatchBank:
+            style = donor.remember("whitened", encode)
+            height, width = (max(1, round(side * stroke)) for side in size_of(style))
+            search = Search(side=self.patch, dimensions=64, most=4096)
+            return PatchBank([Match(None, 1.0, (donor,))], lambda _: resize(style, (height, width), "bilinear"), search)
+
+        return one.fitted(("bank", donor, stroke), bank).swap(z)
+
+    def decorate(self, z: Tensor, donor: Donor, one: Pass) -> Tensor:
         """Rebuild the whitened content from the whitened style."""
-        return z.lerp(self.swapped(z, style, donor), self.alpha)
+        return z.lerp(self.swapped(z, donor, one), self.alpha)
 
-    def stylize(self, job: Job, context: Context) -> Tensor:
+    def stylize(self, one: Pass) -> Tensor:
+        job, context = one.job, one.context
         encoder, decoder = context.trained.encoder, context.trained.decoder()
-        content = encoder.at(job.content.pixels, 4)
-        z, x = whitened(content), (1 - job.blend) * content
-        for donor in job.matches("ignore")[0].donors:
+        content = encoder.at(one.pixels, 4)
+        z = as_map(one.fitted("whitening", lambda: whitener(content))(as_rows(content)), content)
+        x = (1 - job.blend) * content
+        for donor in one.matches[0].donors:
             goal = style_moments(donor, 4, 4, context)
-            decorated = (
-                self.decorate(z, whitened(encoder.at(donor.pixels, 4)), donor, context) * max(1.0, job.strength) ** 0.5
-            )
-            x = x + job.blend * donor.weight * as_map(
-                Affine(whitening(goal, RIDGE, 0.5), goal.mean)(as_rows(decorated)), z
-            )
+            colouring = Affine(one.fitted(("colouring", donor), partial(whitening, goal, RIDGE, 0.5)), goal.mean)
+            decorated = self.decorate(z, donor, one) * max(1.0, job.strength) ** 0.5
+            x = x + job.blend * donor.weight * as_map(colouring(as_rows(decorated)), z)
         for level in (3, 2, 1):
             x = decoder.descend(x, level + 1)
-            link = partial(style_moments, level=level, top=4, context=context)
-            x = transform(
-                x if level > 1 else encoder.at(x, 1),
-                job,
-                "ignore",
-                link,
-                partial(match_channels, ridge=1e-3),
-                job.blend,
-            )
+            link, fit = partial(style_moments, level=level, top=4, context=context), partial(match_channels, ridge=1e-3)
+            x = one.moved(level, x if level > 1 else encoder.at(x, 1), link, fit, job.blend)
         return decode_first_level(x, encoder, decoder)
 
 
-def whitened(x: Tensor) -> Tensor:
+def whitener(x: Tensor) -> Affine:
+    """Return the map that centres and whitens these `(C, H, W)` features."""
     own = moments(as_rows(x))
     matrix = whitening(own, RIDGE)
-    return as_map(Affine(matrix, -own.mean @ matrix)(as_rows(x)), x)
+    return Affine(matrix, -own.mean @ matrix)

@@ -4,12 +4,11 @@ from typing import ClassVar
 from pydantic import Field
 from torch import Tensor
 
-from ...core.context import Context
-from ...core.job import Job
 from ...nets.decoder import BEFORE_POOLING, Decoder
 from ...nets.encoder import Encoder, tap
 from ...ops.moments import whiten_and_colour
-from .base import FeedForward, amount, style_moments, transform
+from .base import FeedForward, Pass, amount
+from .styles import style_moments
 
 
 def decode_first_level(x: Tensor, encoder: Encoder, decoder: Decoder) -> Tensor:
@@ -23,6 +22,7 @@ class WCT(FeedForward):
 
     name: ClassVar[str] = "wct"
     passes: ClassVar[float] = 4.0
+    margin: ClassVar[int] = 128
 
     alpha: float = Field(0.6, ge=0, le=1)
     """How far each level goes. It compounds."""
@@ -36,13 +36,14 @@ class WCT(FeedForward):
     restore: float = Field(0.7, ge=0, le=1)
     """At levels 3 and deeper, how much of what the decoder fails to reconstruct is added back."""
 
-    def stylize(self, job: Job, context: Context) -> Tensor:
+    def stylize(self, one: Pass) -> Tensor:
+        job, context = one.job, one.context
         encoder, decoder = context.trained.encoder, context.trained.decoder("unpool" if self.unpool else "shared")
-        x, top, fit = job.content.pixels, min(self.top, len(decoder) + 1), partial(whiten_and_colour, ridge=self.ridge)
+        x, top, fit = one.pixels, min(self.top, len(decoder) + 1), partial(whiten_and_colour, ridge=self.ridge)
         for level in range(top, 0, -1):
             encoded = encoder(x, [tap(level), *(BEFORE_POOLING[k] for k in range(2, level + 1) if self.unpool)])
             goal = partial(style_moments, level=level, top=top, context=context)
-            features = transform(encoded[tap(level)], job, "all", goal, fit, amount(self.alpha, job))
+            features = one.moved(level, encoded[tap(level)], goal, fit, amount(self.alpha, job))
             if level == 1:
                 x = decode_first_level(features, encoder, decoder)
             else:

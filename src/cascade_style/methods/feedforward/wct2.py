@@ -4,13 +4,12 @@ from typing import ClassVar, Literal
 from pydantic import Field
 from torch import Tensor
 
-from ...core.context import Context
-from ...core.job import Job
 from ...nets.decoder import BEFORE_POOLING
 from ...nets.encoder import tap
 from ...nets.vgg import PIXELS, Features
 from ...ops.moments import whiten_and_colour
-from .base import FeedForward, amount, style_moments, transform
+from .base import FeedForward, Pass, amount
+from .styles import style_moments
 
 
 class WCT2(FeedForward):
@@ -35,24 +34,24 @@ class WCT2(FeedForward):
     def keeps_photograph(self) -> bool:
         return True
 
-    def autoencode(self, job: Job, context: Context, alpha: float) -> Tensor:
-        encoder, decoder = context.trained.encoder, context.trained.decoder("wavelet")
+    def autoencode(self, one: Pass, alpha: float) -> Tensor:
+        encoder, decoder = one.context.trained.encoder, one.context.trained.decoder("wavelet")
 
-        def restyled(x: Tensor, level: int, levels: tuple[int, ...]) -> Tensor:
-            goal = partial(style_moments, level=level, top=4, context=context, pooling="average")
-            fit = partial(whiten_and_colour, ridge=self.ridge)
-            return transform(x, job, "all", goal, fit, alpha) if alpha and level in levels else x
+        def restyled(x: Tensor, level: int, way: Literal["in", "out"]) -> Tensor:
+            if not alpha or level not in (self.encoder_levels if way == "in" else self.decoder_levels):
+                return x
+            goal = partial(style_moments, level=level, top=4, context=one.context, pooling="average")
+            return one.moved((way, level), x, goal, partial(whiten_and_colour, ridge=self.ridge), alpha)
 
-        x, source = job.content.pixels, PIXELS
+        x, source = one.pixels, PIXELS
         encoded: Features = {}
         for level in range(1, 5):
             encoded |= encoder(x, [tap(level), BEFORE_POOLING.get(level, tap(level))], "average", source)
-            x, source = restyled(encoded.pop(tap(level)), level, self.encoder_levels), tap(level)
+            x, source = restyled(encoded.pop(tap(level)), level, "in"), tap(level)
         for level in range(4, 1, -1):
-            x = restyled(decoder.descend(x, level, encoded), level - 1, self.decoder_levels)
+            x = restyled(decoder.descend(x, level, encoded), level - 1, "out")
         return x
 
-    def stylize(self, job: Job, context: Context) -> Tensor:
-        return self.autoencode(job, context, amount(self.alpha, job)) + (
-            job.content.pixels - self.autoencode(job, context, 0)
-        )
+    def stylize(self, one: Pass) -> Tensor:
+        lost = one.pixels - self.autoencode(one, 0)
+        return self.autoencode(one, amount(self.alpha, one.job)) + lost

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from ...core.context import Context
+from ...core.features import add_up, cut, look, views
 from ...core.loss import Additive, Objective
 from ...core.view import View
-from ...losses.targets import add_up, cut, look, views
 from ...nets.vgg import PIXELS
 from ...ops.resample import size_of
 from .variables import Bound
@@ -37,11 +37,9 @@ def evaluate(pixels: Tensor, terms: dict[str, Term], context: Context, step: int
     """Return each weighted term, and the direction in which their sum rises."""
     layers = sorted({layer for term in terms.values() for layer in term.layers})
     additive = {name: t.objective for name, t in terms.items() if isinstance(t.objective, Additive)}
-    tiled = cut(size_of(pixels), layers, context) != [None] and not any(
-        t.layers for n, t in terms.items() if n not in additive
-    )
+    needs_whole = not additive or any(term.layers for name, term in terms.items() if name not in additive)
     x = pixels.detach().requires_grad_()
-    if not (tiled and additive):
+    if needs_whole or context.fits_whole(size_of(pixels)):
         with torch.enable_grad():
             view = View(look(x, layers, context), step)
             values = {name: term.objective(view) for name, term in terms.items()}

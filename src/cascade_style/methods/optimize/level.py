@@ -5,12 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from ...core.context import Context, State
 from ...core.job import Job
 from ...core.loss import Loss
-from ...core.method import area
+from ...core.method import BACKBONE_BYTES, area
 from ...errors import StyleError
 from ...kernels.buffers import recycling
 from ...ops.resample import Size
@@ -20,7 +21,6 @@ from .variables import Bound
 
 HISTORY_BYTES = 600e6
 _COST_BY_DEPTH = {"0": 0.15, "1": 0.25, "2": 0.45, "3": 0.65, "4": 0.9, "5": 1.1}
-_LARGEST_WHOLE = 900_000  # Pixels: beyond this a step goes tile by tile, in two passes.
 
 
 class Level(NamedTuple):
@@ -33,23 +33,26 @@ class Level(NamedTuple):
         return [layer for loss in self.losses.values() for layer in loss.reads]
 
     @property
-    def step_cost(self) -> float:
+    def tiled(self) -> bool:
+        """Whether a step can go tile by tile."""
+        return all(loss.additive or not loss.reads for loss in self.losses.values())
+
+    def step_cost(self, context: Context) -> float:
         depth = max((layer[4] for layer in self._layers), default="0")
-        return _COST_BY_DEPTH[depth] * area(self.size) * (1.8 if math.prod(self.size) > _LARGEST_WHOLE else 1) + 0.02
+        passes = 1.8 if self.tiled and not context.fits_whole(self.size) else 1
+        return _COST_BY_DEPTH[depth] * area(self.size) * passes + 0.02 + sum(t.step_cost for t in self.losses.values())
 
     def cost(self, context: Context) -> float:
         targets = sum(method.cost(self.size, context) for loss in self.losses.values() for method in loss.methods)
-        return self.steps * self.step_cost + targets
+        return self.steps * self.step_cost(context) + targets
 
     def footprint(self, history: int) -> float:
         pixels, deep = math.prod(self.size), sum(layer[4] > "3" for layer in self._layers)
-        tiled = all(loss.additive or not loss.reads for loss in self.losses.values())
-        backbone = 2000 * (min(pixels, _LARGEST_WHOLE) if tiled else pixels)
-        return backbone + (90 + 40 * deep) * pixels + min(HISTORY_BYTES, 24 * history * pixels)
+        backbone = 0 if self.tiled else BACKBONE_BYTES + 150 * len(self._layers)
+        return (backbone + 90 + 40 * deep) * pixels + min(HISTORY_BYTES, 24 * history * pixels)
 
     def _terms(self, job: Job, context: Context) -> dict[str, Term]:
-        keep = 0.0 if job.doodle else 4 ** (1 - job.strength)
-        weights = {name: loss.weight * (keep if loss.keeps_content else 1) for name, loss in self.losses.items()}
+        weights = {name: t.weight * (job.keeping if t.keeps_content else 1) for name, t in self.losses.items()}
         return {
             name: Term(weights[name], loss.reads, loss.bind(job, context))
             for name, loss in self.losses.items()
@@ -69,20 +72,18 @@ class Level(NamedTuple):
 
         A descent that comes with a state carries on from it.
         """
-        state, period = descent.state, math.lcm(*(loss.period for loss in self.losses.values()))
-        first, x, average = (
-            int(state.pop("done", 0)),
-            state.pop("value", bound.value),
-            state.pop("average", bound.value),
-        )
+        state, cost = descent.state, self.step_cost(context)
+        period = math.lcm(*(loss.period for loss in self.losses.values()))
+        first = int(state.pop("done", 0))
+        x = state.pop("value", bound.value)
+        average = state.pop("average", bound.value)
         terms = self._terms(replace(job, init=bound.render(bound.value)), context) if self.steps else {}
-        context.advance(first * self.step_cost)
+        context.advance(first * cost)
         with recycling(trim=True):
             for step in range(first, self.steps if terms else 0):
                 if step % period == 0:
-                    offer(
-                        state | {"value": x, "done": x.new_full((), step)} | ({"average": average} if averaging else {})
-                    )
+                    reached = {"value": x, "done": torch.tensor(step)} | ({"average": average} if averaging else {})
+                    offer(state | reached)
                 pixels, values, gradient = evaluate_variable(x, bound, terms, context, step)
                 x = descent.step(x, gradient.contiguous(), step)
                 average = average.lerp(x, (1 - averaging) / (1 - averaging ** (step + 1))) if averaging else x
@@ -91,6 +92,6 @@ class Level(NamedTuple):
                         f"the run stopped at step {step + 1}: its values are no longer "
                         "numbers (NaN); lower the weights or the rate"
                     )
-                context.advance(self.step_cost, pixels, values)
+                context.advance(cost, pixels, values)
                 del pixels, gradient
         return average if averaging else x

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ...core.context import Context, State
 from ...core.job import Job
-from ...core.loss import AnyLoss
+from ...core.loss import AnyLoss, Loss
 from ...core.method import AnyMethod, Method
 from ...nets.vgg import PoolingKind
 from ...ops.resample import Size, luma, resize, size_of, workable
@@ -71,6 +71,10 @@ class Optimize(Method):
         return self
 
     @property
+    def _terms(self) -> list[Loss]:
+        return [term for term in self.loss.terms.values() if term.weight]
+
+    @property
     def _starter(self) -> list[Method]:
         return [self.init] if isinstance(self.init, Method) else []
 
@@ -88,9 +92,7 @@ class Optimize(Method):
 
     @property
     def uses_masks(self) -> bool:
-        return any(term.uses_masks and term.weight for term in self.loss.terms.values()) or any(
-            m.uses_masks for m in self._inner if m.needs
-        )
+        return any(term.uses_masks for term in self._terms) or any(m.uses_masks for m in self._inner if m.needs)
 
     @property
     def mixes_styles(self) -> bool:
@@ -98,9 +100,7 @@ class Optimize(Method):
 
     @property
     def needs(self) -> set[str]:
-        return set().union(
-            *(m.needs for m in self._inner), *(term.reads for term in self.loss.terms.values() if term.weight)
-        )
+        return set().union(*(method.needs for method in self._inner), *(term.reads for term in self._terms))
 
     def levels(self, size: Size, steps: Callable[[int], int] = int) -> list[Level]:
         nominal, levels = list(self.sizes), []
@@ -118,12 +118,14 @@ class Optimize(Method):
     def work(self, size: Size, context: Context) -> float:
         first, *later = self.levels(size, context.steps)
         helpers = [(m, first) for m in self._starter] + [(m, level) for m in self._filler for level in later]
-        return sum(level.cost(context) for level in (first, *later)) + sum(
-            m.cost(level.size, context) for m, level in helpers
-        )
+        descents = sum(level.cost(context) for level in (first, *later))
+        return descents + sum(method.cost(level.size, context) for method, level in helpers)
 
     def footprint(self, size: Size) -> float:
         return self.levels(size)[-1].footprint(self.history) + super().footprint(size)
+
+    def works_in_tiles(self, size: Size) -> bool:
+        return self.levels(size)[-1].tiled and not self.variable.recolours
 
     def start(self, job: Job, context: Context) -> Tensor:
         """Return what `init` stands for, at the job's size."""
@@ -174,7 +176,7 @@ class Optimize(Method):
             small = job.resized(level.size)
             carried = carried if saved else self._entering(index, carried, small, context)
             bound = self.variable.bind(small, carried)
-            with context.pooled_by(self.pooling):
+            with context.using(pooling=self.pooling):
                 descent, saved = self._descent(bound, saved), {}
                 value = level.descend(small, bound, descent, self.averaging, context, partial(offer, index, carried))
             carried = self.variable.carry(bound, value)

@@ -1,24 +1,26 @@
-"""Statistics of whole pictures for losses to aim at, gathered tile by tile so that memory stays bounded."""
+"""The backbone's view of a whole picture, and its statistics, gathered tile by tile so that memory stays bounded."""
 
 from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
 
-from ..core.context import Context
-from ..core.job import Donor, positions, select
-from ..core.picture import Picture
-from ..core.view import View, layer_size
 from ..nets.vgg import PIXELS, Features, reach
-from ..ops.moments import Moments, moment_sums
+from ..ops.moments import Moments
 from ..ops.resample import Size, size_of
+from ..ops.rows import moment_sums
 from ..ops.tiles import Tile, tiles
+from .context import Context
+from .job import Donor, positions, select
+from .picture import Picture
+from .view import View, layer_size
 
 
 def cut(size: Size, layers: Sequence[str], context: Context) -> list[Tile] | list[None]:
     """Return tiles whose margins make these layers exact, or `[None]` if the picture fits in one."""
-    found = tiles(size, context.tile_pixels, max(map(reach, layers), default=1))
-    return found if size[0] * size[1] > 3 * context.tile_pixels else [None]
+    if context.fits_whole(size):
+        return [None]
+    return tiles(size, context.tile_pixels, max(map(reach, layers), default=1))
 
 
 def look(pixels: Tensor, layers: Sequence[str], context: Context) -> Features:

@@ -8,11 +8,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..core.job import Donor, Job, Match
-from ..ops.colour import thinned
-from ..ops.moments import as_map, as_rows, moments
+from ..ops.moments import moments
 from ..ops.patches import describe, nearest, paste, patch_positions, principal_axes, project
 from ..ops.resample import Size, size_of
+from ..ops.rows import as_map, as_rows
+from ..ops.sampling import thinned
+from .job import Donor, Job, Match, whole_donors
 
 MOST_PATCHES = 16384
 """Past this a style's patches are thinned, so matching grows with the pixels and not with their square."""
@@ -36,8 +37,8 @@ class Search:
 class PatchBank:
     def __init__(self, matches: list[Match], features: Callable[[Donor], Tensor], search: Search) -> None:
         self.search, self.labels = search, [match.label for match in matches if match.label]
-        donors = list({id(donor.style): donor for match in matches for donor in match.donors}.values())
-        maps = [features(donor._replace(label=None)) for donor in donors]
+        donors = whole_donors(matches)
+        maps = [features(donor) for donor in donors]
         self.rows = torch.cat([as_rows(x) for x in maps])
         self.axes = (
             principal_axes(moments(self.rows).gram, search.dimensions) if 0 < search.dimensions < len(maps[0]) else None

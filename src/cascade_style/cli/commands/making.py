@@ -1,0 +1,156 @@
+"""The commands that make pictures, clips and masks."""
+
+from collections import Counter
+from pathlib import Path
+
+from ...errors import missing_extra
+from ..display import progress_bar, say
+from ..flags import DeviceFlag, MachineFlags, Output, Overwrite, RunFlags, VideoFlags, given
+
+
+def run(
+    content: Path,
+    /,
+    *styles: Path,
+    output: Output,
+    stages: Path | None = None,
+    lut: Path | None = None,
+    overwrite: Overwrite = False,
+    options: RunFlags = None,
+) -> None:
+    """Give the content the style of one or more pictures.
+
+    Parameters
+    ----------
+    content
+        The picture to restyle.
+    styles
+        One or more pictures to take the style from.
+    output
+        A .png, .jpg, .tif, .webp or .avif file.
+    stages
+        A folder for each stage's picture and a plot of the loss terms.
+    lut
+        A .cube file for the look of a photographic recipe.
+    """
+    from ...api.stylize import stylize
+
+    with progress_bar() as show:
+        stylize(
+            content,
+            styles,
+            output=output,
+            stages=stages,
+            lut=lut,
+            overwrite=overwrite,
+            on_progress=lambda p: show(p.fraction, p.stage),
+            on_notice=say,
+            **given(options),
+        )
+
+
+def masks(
+    content: Path, style: Path, /, *, output: Output, overwrite: Overwrite = False, options: DeviceFlag = None
+) -> None:
+    """Find corresponding regions, and write masks that can be edited and given back.
+
+    Parameters
+    ----------
+    output
+        The folder for content_mask.png and style_mask.png.
+    """
+    from ...io.files import check_writable, write_bytes
+    from ...io.read import open_picture
+
+    pair = (open_picture(content), open_picture(style))
+    paths = [output / f"{name}_mask.png" for name in ("content", "style")]
+    for path in paths:
+        check_writable(path, overwrite, [content, style])
+    from ...api.regions import find_masks
+
+    for path, mask in zip(paths, find_masks(*pair, on_notice=say, **given(options)), strict=True):
+        write_bytes(path, mask.encode())
+
+
+def batch(
+    contents: Path,
+    styles: Path | None = None,
+    /,
+    *,
+    output: Output,
+    format: str = "png",
+    cluster: str | None = None,
+    overwrite: Overwrite = False,
+    options: RunFlags = None,
+) -> int:
+    """Style every content with every style, or the rows of a CSV list. Run it again to do what is missing.
+
+    Parameters
+    ----------
+    contents
+        A picture, a folder, or a list with the columns content, style, content_mask, style_mask and output.
+    styles
+        A picture or a folder.
+    output
+        The folder for the pictures and report.csv.
+    format
+        png, jpg, tif, webp or avif.
+    cluster
+        The address of a dask.distributed scheduler, on a trusted network.
+    """
+    from ...batch.report import Outcome
+    from ...batch.run import stylize_batch
+
+    counts: Counter[str] = Counter()
+    with progress_bar() as show:
+
+        def heard(outcome: Outcome, total: int) -> None:
+            counts[outcome.status] += 1
+            show(counts.total() / total, outcome.item.output)
+            if outcome.status in ("failed", "changed"):
+                say(f"{outcome.status}: {outcome.message}")
+
+        stylize_batch(
+            contents,
+            styles,
+            output=output,
+            format=format,
+            overwrite=overwrite,
+            cluster=cluster,
+            on_item=heard,
+            **given(options),
+        )
+    say(", ".join(f"{count} {status}" for status, count in counts.items()) + f". See {output / 'report.csv'}.")
+    return int(bool(counts["failed"]))
+
+
+def video(
+    video: Path, style: Path, /, *, output: Output, overwrite: Overwrite = False, options: VideoFlags = None
+) -> None:
+    """Style a clip, keeping its sound and timing. Run it again to carry on after an interruption.
+
+    Parameters
+    ----------
+    output
+        An .mp4, .mov or .mkv file.
+    """
+    from ...video.run import stylize_video
+
+    with progress_bar() as show:
+        stylize_video(
+            video,
+            style,
+            output=output,
+            overwrite=overwrite,
+            on_progress=lambda f: show(f, "video"),
+            on_notice=say,
+            **given(options),
+        )
+
+
+def serve(*, port: int = 8765, options: MachineFlags = None) -> None:
+    """Open the studio page, on this machine only."""
+    with missing_extra("web"):
+        from ...web.server import serve
+
+    serve(port, given(options), say)

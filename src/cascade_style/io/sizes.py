@@ -1,0 +1,21 @@
+"""Sizes of pictures, and the limit on them."""
+
+from ..errors import StyleError
+
+MAX_PIXELS = 200_000_000
+Size = tuple[int, int]
+"""Height and width."""
+
+
+def fitted(size: Size, long_side: float) -> Size:
+    """Return a size scaled to this long side.
+
+    >>> fitted((683, 1024), 512)
+    (342, 512)
+    """
+    return max(1, round(size[0] * long_side / max(size))), max(1, round(size[1] * long_side / max(size)))
+
+
+def check_size(name: str, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise StyleError(f"{name}: too large: {width} × {height} pixels is past the limit of 200 megapixels")

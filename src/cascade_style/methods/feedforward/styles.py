@@ -1,0 +1,42 @@
+"""What the feed-forward methods read of a style."""
+
+from torch import Tensor
+
+from ...core.context import Context
+from ...core.job import Donor
+from ...core.picture import Picture
+from ...nets.encoder import tap
+from ...nets.vgg import PoolingKind
+from ...ops.moments import Moments
+from ...ops.resample import resize
+from ...ops.tiles import sampler
+from .regions import moments_by_region
+
+_MOST_PIXELS = 1024 * 1024
+_SAMPLE_SIDE = 160
+
+
+def manageable(donor: Donor) -> Donor:
+    """Stand samples from all over a large style in for the whole: shrinking it would lose its finest brushwork."""
+    if donor.size[0] * donor.size[1] <= _MOST_PIXELS:
+        return donor
+
+    def cut(plane: Tensor) -> Tensor:
+        return sampler(resize(plane[None], donor.size, "bilinear"), _SAMPLE_SIDE)[0]
+
+    def sampled() -> Picture:
+        alpha, masks = donor.style.alpha, {label: cut(mask) for label, mask in donor.style.masks.items()}
+        return Picture(sampler(donor.pixels, _SAMPLE_SIDE), None if alpha is None else cut(alpha), masks)
+
+    style = donor.style.remember(("sampled", donor.size), sampled)
+    return donor._replace(style=style, size=style.size)
+
+
+def style_moments(donor: Donor, level: int, top: int, context: Context, pooling: PoolingKind = "max") -> Moments:
+    """Return a style's moments at one level. All those up to `top` are measured on one pass and remembered."""
+
+    def measure() -> dict[str, dict[str | None, Moments]]:
+        encoded = context.trained.encoder(donor.pixels, [tap(k) for k in range(1, top + 1)], pooling)
+        return {layer: moments_by_region(donor.style, x) for layer, x in encoded.items()}
+
+    return donor._replace(label=None).remember(("encoded", top, pooling), measure)[tap(level)][donor.label]

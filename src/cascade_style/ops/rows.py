@@ -1,0 +1,126 @@
+"""Feature maps as rows of vectors, and products of those. On the CPU they are compiled, with gradients of their own."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..kernels import products
+from ..kernels.simd import WIDTH
+
+
+def as_rows(features: Tensor) -> Tensor:
+    """View `(C, H, W)` as `(H·W, C)`. Features stored channels last are not copied."""
+    return features.permute(1, 2, 0).flatten(0, 1)
+
+
+def as_map(rows: Tensor, like: Tensor) -> Tensor:
+    """Undo `as_rows`, with the height and width of `like`."""
+    return rows.unflatten(0, like.shape[-2:]).permute(2, 0, 1)
+
+
+def _compiled(rows: Tensor, width: int) -> bool:
+    return rows.device.type == "cpu" and rows.dtype == torch.float32 and width % WIDTH == 0 and len(rows) > 0
+
+
+def affine(rows: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:
+    """Return `rows @ matrix + bias`."""
+    learning = torch.is_grad_enabled() and any(x.requires_grad for x in (rows, matrix, bias))
+    if _compiled(rows, matrix.shape[1]) and not learning:
+        return products.affine(rows, matrix, bias)
+    return torch.addmm(bias, rows, matrix)
+
+
+class _Sums(torch.autograd.Function):
+    """One product in each direction, where autograd would take two on the way back."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor) -> tuple[Tensor, Tensor]:
+        ctx.save_for_backward(rows)
+        return products.moment_sums(rows) if _compiled(rows, rows.shape[1]) else (rows.sum(0), rows.T @ rows)
+
+    @staticmethod
+    def backward(ctx: Any, first: Tensor, second: Tensor) -> Tensor:
+        return affine(ctx.saved_tensors[0], second + second.T, first)
+
+
+def moment_sums(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Return `rows.sum(0)` and `rows.T @ rows`."""
+    return _Sums.apply(rows)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
+        ctx.save_for_backward(a, b)
+        return products.affine(a, b, b.new_zeros(b.shape[1]))
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        (a, b), (for_a, for_b) = ctx.saved_tensors, ctx.needs_input_grad
+        return product(gradient, b.T) if for_a else None, product(gradient.T, a).T if for_b else None
+
+
+def product(a: Tensor, b: Tensor) -> Tensor:
+    """Return `a @ b`."""
+    return _Product.apply(a, b) if _compiled(a, WIDTH) else a @ b
+
+
+def cosines(a: Tensor, b: Tensor) -> Tensor:
+    """Return the cosine between each row of `a` and each of `b`."""
+    ours = (a.square().sum(1) + 1e-12).rsqrt()
+    theirs = ours if b is a else (b.square().sum(1) + 1e-12).rsqrt()
+    return (_Pairs.apply(a) if b is a else product(a, b.T)) * ours[:, None] * theirs
+
+
+class _Pairs(torch.autograd.Function):
+    """`rows @ rows.T`, with one product on the way back."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor) -> Tensor:
+        ctx.save_for_backward(rows)
+        return product(rows, rows.T)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return product(gradient + gradient.T, ctx.saved_tensors[0])
+
+
+class _GramDeviation(torch.autograd.Function):
+    """The matrix may be millions of numbers, so it is worked on in place."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, goal: Tensor) -> Tensor:
+        difference = moment_sums(rows)[1].sub_(goal)
+        total = difference.abs().mean()
+        ctx.save_for_backward(rows, difference.sign_())
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        rows, signs = ctx.saved_tensors
+        return product(rows, signs) * (2 * gradient / signs.numel()), None
+
+
+def gram_deviation(rows: Tensor, goal: Tensor) -> Tensor:
+    """Return the mean absolute difference between `rows.T @ rows` and a constant, symmetric goal."""
+    return _GramDeviation.apply(rows, goal)
+
+
+class _SquaredDistance(torch.autograd.Function):
+    """Fewer passes over memory than autograd would take."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, goal: Tensor) -> Tensor:
+        difference = x - goal
+        ctx.save_for_backward(difference)
+        return difference.square().sum()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return ctx.saved_tensors[0] * (2 * gradient), None
+
+
+def squared_distance(x: Tensor, goal: Tensor) -> Tensor:
+    """Return the sum of squared differences from a constant goal."""
+    return _SquaredDistance.apply(x, goal)
