@@ -91,7 +91,7 @@ class _GramDeviation(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor, goal: Tensor) -> Tensor:
-        difference = moment_sums(rows)[1].sub_(goal)
+        difference = product(rows.T, rows).sub_(goal)
         total = difference.abs().mean()
         ctx.save_for_backward(rows, difference.sign_())
         return total
