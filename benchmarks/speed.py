@@ -3,45 +3,77 @@
 python -m benchmarks.speed examples [--recipe art ...] [--size 256 ...] [--keep FOLDER]
 """
 
+import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 
 import cyclopts
+from PIL import Image, ImageOps
 
 import cascade_style as cs
 from cascade_style.recipes.documents import names
 
 from .step import measure
 
-LONGEST_REPEAT = 6
-"""In P. A longer run is not repeated through Python, where it differs only by the start-up."""
+SIZES, PRINT_SIDE, CAMERA_SIDE = [256, 1024], 4096, 6000
 
 
-def command(*arguments: object) -> tuple[float, float]:
-    """Return the seconds and peak gigabytes of the whole command."""
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "cascade_style", *map(str, arguments)], stderr=subprocess.DEVNULL)
+def _process(*arguments: object) -> tuple[float, float]:
+    started, quiet = time.perf_counter(), subprocess.DEVNULL
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=quiet, stderr=quiet)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"failed: {arguments}")
     return time.perf_counter() - started, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6 / 1.024)
 
 
+def command(*arguments: object) -> tuple[float, float]:
+    """Return the seconds and peak gigabytes of the whole command."""
+    return _process("-m", "cascade_style", *arguments)
+
+
 def _warm(pair: list[Path], recipe: str, size: int, device: str) -> float:
-    code = (
-        "import sys, time, cascade_style as cs\nc, s, r, n, d = sys.argv[1:]\ncs.stylize(c, "
-        "s, r, size=64, effort=0.02, device=d)\n"
-    )
-    code += "t = time.perf_counter()\ncs.stylize(c, s, r, size=n, device=d)\nprint(time.perf_counter() - t)"
-    return float(subprocess.check_output([sys.executable, "-c", code, *pair, recipe, str(size), device]))
+    cs.stylize(*pair, recipe, size=64, effort=0.02, device=device)
+    started = time.perf_counter()
+    cs.stylize(*pair, recipe, size=size, device=device)
+    return time.perf_counter() - started
 
 
 def pair_for(recipe: str, pictures: Path) -> list[Path]:
     return [pictures / "palace.jpg", pictures / ("gate.jpg" if cs.load_recipe(recipe).photographic else "church.jpg")]
+
+
+def largest_side(recipe: str) -> int | None:
+    """Return the long side that a recipe is made to reach, if that is past the usual ones."""
+    method = cs.load_recipe(recipe)
+    if method.photographic:
+        return CAMERA_SIDE
+    if isinstance(method, cs.Optimize):
+        return PRINT_SIDE if max(method.sizes) > max(SIZES) else None
+    return PRINT_SIDE if method.works_in_tiles((PRINT_SIDE, PRINT_SIDE)) else None
+
+
+def _enlarged(content: Path, side: int, folder: Path) -> Path:
+    """Return the content as a file at least this large, so that reading it is timed too."""
+    picture, path = Image.open(content), folder / f"content-{side}.jpg"
+    if max(picture.size) >= side:
+        return content
+    ImageOps.contain(picture, (side, side)).save(path, quality=92)
+    return path
+
+
+def _pastiche(pair: list[Path], side: int, device: str, folder: Path) -> list[float]:
+    """Return the peer's seconds for its default 1,000 steps, extrapolated from 2 and 12, and its gigabytes."""
+    given = ["-m", "pastiche", "--device", device, "--size", side, "--style-size", side]
+    given += ["--content", pair[0], "--styles", pair[1], "--output", folder / "peer.png"]
+    (few, _), (more, memory) = (_process(*given, "--num-steps", n) for n in (2, 12))
+    return [few + (more - few) / 10 * 998, memory]
 
 
 def speed(
@@ -52,7 +84,7 @@ def speed(
     device: str = "cpu",
     keep: Path | None = None,
 ) -> None:
-    """Time every recipe at 256 and 1024, or those given.
+    """Time every recipe at 256, 1024 and its largest size, or those given. With pastiche installed, time that too.
 
     Parameters
     ----------
@@ -61,25 +93,33 @@ def speed(
     keep
         A folder for the pictures that are made.
     """
-    unit, sizes = measure("--device", device), size or [256, 1024]
+    unit, sizes = measure("--device", device), size or SIZES
     print(f"P = {unit:.2f} s. Our step takes {measure('--ours', '--device', device) / unit:.2f} P.\n")
-    print("| Recipe |", *(f"{side}: command | Python | GB |" for side in sizes))
-    print("|---|" + "--:|" * 3 * len(sizes))
-    with tempfile.TemporaryDirectory() as scratch:
+    headings = [f"{side}: command | Python | GB" for side in sizes] + ["Largest | command | Python | GB"] * (not size)
+    print(f"| Recipe | {' | '.join(headings)} |\n|---|" + "--:|" * (3 * len(sizes) + 4 * (not size)))
+    fresh = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1)
+    with tempfile.TemporaryDirectory() as scratch, fresh:
+
+        def timed(name: str, side: int) -> str:
+            content, style = pair_for(name, pictures)
+            pair, output = (
+                [_enlarged(content, side, Path(scratch)), style],
+                (keep or Path(scratch)) / f"{name}-{side}.jpg",
+            )
+            options = "--recipe", name, "--size", side, "--device", device, "--overwrite"
+            seconds, memory = command("run", *pair, "-o", output, *options)
+            warm = fresh.submit(_warm, pair, name, side, device).result() / unit
+            return f"{seconds / unit:.1f} | {warm:.{1 + (warm < 1)}f} | {memory:.1f}"
+
         for name in recipe or names():
-            cells, pair = [], pair_for(name, pictures)
-            for side in sizes:
-                output = (keep or Path(scratch)) / f"{name}-{side}.jpg"
-                seconds, memory = command(
-                    "run", *pair, "-o", output, "--recipe", name, "--size", side, "--device", device, "--overwrite"
-                )
-                warm = (
-                    f"{_warm(pair, name, side, device) / unit:.2f}"
-                    if seconds < LONGEST_REPEAT * unit or device != "cpu"
-                    else ""
-                )
-                cells += [f"{seconds / unit:.1f}", warm, f"{memory:.1f}"]
-            print(f"| `{name}` |", " | ".join(cells), "|", flush=True)
+            cells = [timed(name, side) for side in sizes]
+            if not size:
+                cells.append(f"{side} | {timed(name, side)}" if (side := largest_side(name)) else "| | |")
+            print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
+        if find_spec("pastiche") and not recipe:
+            peer = [_pastiche(pair_for("gatys", pictures), side, device, Path(scratch)) for side in sizes]
+            cells = [f"{seconds / unit:.0f} | | {memory:.1f}" for seconds, memory in peer] + ["| | |"] * (not size)
+            print(f"| pastiche | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

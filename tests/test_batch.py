@@ -82,9 +82,10 @@ def test_a_list_is_read_as_spreadsheets_save_it(text, command, content, style):
 def test_faulty_rows_fail_alone(command, refusal):
     Path("list.csv").write_text(
         "content,style,output\nc.png,,a\nc.png,s.png,../b\nc.png,s.png,d\ns.png,c.png,D.png\nno.png,s.png\nc.png,s.png,fine\n"
+        'c.png,s.png,"two\nlines"\nc\0.png,s.png\n'
     )
     assert command("batch list.csv -o out --recipe color")[0] == 1
-    assert sorted(os.listdir("out")) == ["fine.png", "report.csv"] and len(report()) == 6
+    assert sorted(os.listdir("out")) == ["fine.png", "report.csv"] and len(report()) == 8
     Path("list.csv").write_text("content,style,contnet_mask\nc.png,s.png,c.png\n")
     assert "did you mean content_mask" in refusal("batch list.csv -o out")
 

@@ -54,11 +54,13 @@ def test_what_a_release_stored_still_opens(path, content, style):
         ('method = "color"\n[options]\nweights = "x"', "options.weights: no such option"),
         ('method = "color"\n[options]\nstrength = 3', "options.strength"),
         ("method = color", "line 1"),
+        ("version = 1\nmethod = “color”", r"method = \u201ccolor"),
+        ('method = "WCT"', "did you mean wct"),
         ("", "needs method"),
     ],
 )
 def test_an_error_names_the_key(text, cause, folder, refusal):
-    (folder / "r.toml").write_text(text)
+    (folder / "r.toml").write_text(text, encoding="utf-8")
     assert cause in refusal("run c.png s.png -o out.png --recipe r.toml")
 
 

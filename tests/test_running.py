@@ -7,19 +7,21 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import psutil
 import pytest
 import torch
 from conftest import example
 from PIL import Image
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 import cascade_style as cs
-from cascade_style.api import machine
+from cascade_style.api import engine, machine
 from cascade_style.api.stores import Checkpoints
 from cascade_style.nets.hub import weights_file
 
@@ -134,6 +136,16 @@ def test_a_stopped_run_carries_on_to_the_same_picture(recipe, folder, monkeypatc
     assert not list(folder.glob(".*"))
 
 
+def test_a_decoder_stopped_between_tiles_carries_on_to_the_same_picture(folder, monkeypatch):
+    monkeypatch.setattr(Checkpoints, "interval", -1e9)
+    monkeypatch.setattr(engine, "tile_that_fits", lambda *_: 8000)
+    with pytest.raises(cs.Interrupted):
+        cs.stylize("c.png", "s.png", "fast", size=300, output="out.png", on_progress=stop_at(0.5))
+    resumed = cs.stylize("c.png", "s.png", "fast", size=300, output="out.png")
+    assert "Carrying on from the checkpoint." in resumed.notices
+    assert np.array_equal(resumed.pixels, cs.stylize("c.png", "s.png", "fast", size=300).pixels)
+
+
 def test_a_checkpoint_of_other_settings_is_not_used(folder, monkeypatch):
     monkeypatch.setattr(Checkpoints, "interval", -1e9)
     with pytest.raises(cs.Interrupted):
@@ -149,6 +161,40 @@ def test_a_full_disk_leaves_the_old_file_whole(folder, refusal, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     assert "No space left" in refusal("run c.png s.png -o out.png --recipe color --overwrite")
     assert (folder / "out.png").read_text() == "earlier work"
+
+
+def test_a_picture_whose_folder_goes_during_the_run_is_saved_elsewhere(folder, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    with pytest.raises(cs.StyleError, match="the picture is in") as failure:
+        cs.stylize("c.png", "s.png", "color", output="drive/out.png", on_progress=lambda _: Path("drive").touch())
+    assert Image.open(str(failure.value).partition("the picture is in ")[2]).size == (64, 43)
+
+
+def test_kernels_run_where_they_cannot_be_cached(folder):
+    code = "import cascade_style as cs; cs.stylize('c.png', 's.png', 'color')"
+    only_there = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": "c.png/cache"}
+    assert in_process(code, **only_there).returncode == 0
+
+
+def test_cached_weights_that_are_cut_short_are_fetched_again(folder, monkeypatch):
+    def download(repository, name, revision, force_download):
+        if force_download:
+            save_file({"x": torch.ones(100)}, "cached")
+        return "cached"
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    for found in ("cached", None):  # The second is what is left when a user deletes the cache's link.
+        os.truncate(download(*"abc", True), 200)
+        monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, found=found, **__: found)
+        assert load_file(weights_file("vgg16"))["x"].sum() == 100
+
+
+def test_short_memory_gives_smaller_tiles_and_the_same_picture(content, style, monkeypatch):
+    method, options = cs.Optimize(loss=cs.Gram(layers=["relu2_1"]), sizes=640, steps=2), {"size": 640, "device": "cpu"}
+    roomy = cs.stylize(content, style, method, **options)
+    monkeypatch.setattr(machine, "free_memory", lambda device: machine.memory_needed(method, (430, 640), 75_000) + 1)
+    tight = cs.stylize(content, style, method, **options)
+    assert "smaller tiles" in tight.notices[0] and np.abs(tight.pixels - roomy.pixels).mean() < 1e-4
 
 
 def test_what_cannot_fit_is_refused_with_a_size_that_would(refusal, monkeypatch):

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from cascade_style.core.context import Context
 from cascade_style.core.job import Job
+from cascade_style.core.loss import Loss
 from cascade_style.core.picture import Picture
 from cascade_style.core.view import View
 from cascade_style.losses import Content, Gram, Patches, Range, TotalVariation
@@ -23,7 +24,10 @@ from .data import Pictures
 from .loop import reduced_precision
 
 LEVELS = tuple(tap(level) for level in range(1, 5))
-PAINTING = Gram(layers=LEVELS) + 0.5 * Content(layers=(tap(4),)) + 2 * TotalVariation(chroma=2) + 30 * Range()
+
+
+def _painting(content: float) -> Loss:
+    return Gram(layers=LEVELS) + content * Content(layers=(tap(4),)) + 2 * TotalVariation(chroma=2) + 30 * Range()
 
 
 def _job(pictures: Pictures) -> Job:
@@ -31,7 +35,7 @@ def _job(pictures: Pictures) -> Job:
     return Job(content, (Picture(pictures.style(176)),), content)
 
 
-def _judged(x: Tensor, job: Job, context: Context, loss=PAINTING) -> dict[str, Tensor]:
+def _judged(x: Tensor, job: Job, context: Context, loss: Loss) -> dict[str, Tensor]:
     with torch.no_grad():
         objectives = {name: term.bind(job, context) for name, term in loss.terms.items()}
     view = View(context.backbone(x, LEVELS))
@@ -55,8 +59,9 @@ def adain(context: Context, pictures: Pictures, progress: float) -> dict[str, Te
 
 
 def linear(context: Context, pictures: Pictures, progress: float) -> dict[str, Tensor]:
+    """It learns to paint under a weak hold on the content, which is tightened at the end."""
     job = _job(pictures)
-    return _judged(Linear().paint(job, context), job, context)
+    return _judged(Linear().paint(job, context), job, context, _painting(0.25 if progress < 0.85 else 0.8))
 
 
 def fast(context: Context, pictures: Pictures, progress: float) -> dict[str, Tensor]:
@@ -68,7 +73,7 @@ def fast(context: Context, pictures: Pictures, progress: float) -> dict[str, Ten
         features = method.features(start, one)
     with reduced_precision(context.device):
         x = method.decode(features, start, one)
-    return _judged(x, job, context, PAINTING + 0.4 * Patches(stride=2, layers=LEVELS[2:], dimensions=0))
+    return _judged(x, job, context, _painting(0.5) + 0.4 * Patches(stride=2, layers=LEVELS[2:], dimensions=0))
 
 
 def attention(context: Context, pictures: Pictures, progress: float) -> dict[str, Tensor]:

@@ -33,7 +33,7 @@ DECODERS = {
 # Then steps for these blocks together.
 POLISH = {"shared": [(2400, "34"), (1500, "3")], "wavelet": [(1200, "234")]}
 # Steps and learning rate. These start from the shared decoder, or learn through it.
-STYLISERS = {"fast": (1200, 1e-3), "adain": (1100, 1.5e-3), "linear": (900, 1e-3), "attention": (150, 2e-3)}
+STYLISERS = {"fast": (1200, 1e-3), "adain": (1100, 1.5e-3), "linear": (8200, 7e-4), "attention": (150, 2e-3)}
 
 
 FAST_SHARE = 0.3

@@ -28,7 +28,7 @@ def printable(text: str) -> str:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Return "; did you mean X?" if one of the known words is close."""
-    close = difflib.get_close_matches(word, list(known), 1)
+    close = difflib.get_close_matches(word.lower(), list(known), 1)
     return f"; did you mean {close[0]}?" if close else ""
 
 

@@ -2,7 +2,9 @@
 
 import io
 import re
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import torch
@@ -63,7 +65,13 @@ def _save(result: Result, path: Path, overwrite: bool, notify: Notify) -> None:
     if path.exists() and not overwrite:
         path = unused(path)
         notify(f"Another program took the output's name meanwhile, so the picture is saved as {path}.")
-    result.save(path, overwrite)
+    try:
+        result.save(path, overwrite)
+    except StyleError as error:  # The disk filled, or went away, during the run.
+        with suppress(StyleError, OSError):
+            rescued = result.save(Path(tempfile.mkdtemp(prefix="cascade-style-"), path.name))
+            error = StyleError(f"{error}; the picture is in {rescued}")
+        raise error
     for notice in result.losses_in(format_for(path)):
         notify(notice)
 

@@ -79,7 +79,8 @@ class Run:
             plan.content.metadata, recipe=to_toml(self.method, options.stored()), origin=""
         )
         device = choose_device(options.device)
-        tile = tile_that_fits(self.method if options.strength else Color(), self._largest_read(), device)
+        regions = len(plan.content_mask.names) if plan.content_mask else 0
+        tile = tile_that_fits(self.method if options.strength else Color(), self._largest_read(), regions, device)
         self.context = Context(
             device, options.seed, options.effort, options.backbone, options.weights, tile_pixels=tile
         )
@@ -170,7 +171,7 @@ class Run:
     ) -> Result:
         with _within_memory():
             job = self.job()
-            if job.strength and (text := forecast(self.method, self.size, self.context)):
+            if job.strength and (text := forecast(self.method, self.size, len(job.content.masks), self.context)):
                 self.notify(text)
             log = Log((lambda pixels: self.result(job, pixels)) if keep_stages else None)
 

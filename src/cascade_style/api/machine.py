@@ -13,7 +13,7 @@ from ..core.method import Method, area
 from ..errors import StyleError
 from ..io.sizes import Size, fitted
 
-_NETWORKS, _PYTHON = 0.5e9, 0.4e9  # Bytes.
+_NETWORKS, _PYTHON, _REGION = 0.5e9, 0.4e9, 28e6  # Bytes.
 _SMALLEST_TILE = 75_000
 _LONG_RUN = 120  # Steps.
 
@@ -39,14 +39,15 @@ def free_memory(device: torch.device) -> float:
     used, limits = psutil.Process().memory_info(), [psutil.virtual_memory().available + psutil.swap_memory().free / 2]
     if sys.platform == "linux":
         if (address_space := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
-            limits.append(address_space - used.vms)
+            # The mapped weights file counts there too, as do buffers that are reserved and never touched.
+            limits.append(0.8 * max(0, address_space - used.vms - 0.6e9))
         with suppress(OSError, ValueError):  # A container's limit, if there is one.
             limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - used.rss)
     return min(limits)
 
 
-def memory_needed(method: Method, size: Size, tile_pixels: int) -> float:
-    return method.memory(size, tile_pixels) + _NETWORKS * bool(method.needs)
+def memory_needed(method: Method, size: Size, tile_pixels: int, regions: int = 0) -> float:
+    return method.memory(size, tile_pixels) + (_NETWORKS + _REGION * regions) * bool(method.needs)
 
 
 def usual_tile(device: torch.device) -> int:
@@ -54,32 +55,35 @@ def usual_tile(device: torch.device) -> int:
     return torch.cuda.get_device_properties(device).total_memory // 20_000 if device.type == "cuda" else TILE_PIXELS
 
 
-def tile_that_fits(method: Method, size: Size, device: torch.device) -> int:
+def tile_that_fits(method: Method, size: Size, regions: int, device: torch.device) -> int:
     """Return the usual tile, halved as often as the free memory demands, or refuse a run that cannot fit."""
     free, tile = free_memory(device), usual_tile(device)
-    while memory_needed(method, size, tile) > free and tile >= 2 * _SMALLEST_TILE:
+    while memory_needed(method, size, tile, regions) > free and tile >= 2 * _SMALLEST_TILE:
         tile //= 2
-    if (needed := memory_needed(method, size, tile)) <= free:
+    if (needed := memory_needed(method, size, tile, regions)) <= free:
         return tile
     sides = range(min(max(size), 20000) // 64 * 64, 0, -64)
-    fits = next((side for side in sides if memory_needed(method, fitted(size, side), tile) < 0.95 * free), None)
+    fits = next(
+        (side for side in sides if memory_needed(method, fitted(size, side), tile, regions) < 0.95 * free), None
+    )
     raise StyleError(
         f"{method.label} at {size[1]} × {size[0]} needs about {needed / 1e9:.1f} GB of memory "
         f"and {free / 1e9:.1f} GB is free" + (f"; --size {fits} would fit" if fits else "")
     )
 
 
-def forecast(method: Method, size: Size, context: Context) -> str | None:
+def forecast(method: Method, size: Size, regions: int, context: Context) -> str | None:
     """Say what a long run will take, from the time of one small pass through the backbone."""
-    if context.total < _LONG_RUN or not method.needs - {"trained"}:
+    if context.total < _LONG_RUN or not method.needs:
         return None
+    net = context.backbone if method.needs - {"trained"} else context.trained.encoder.vgg
     side = 256 if context.device.type == "cpu" else 768
     probe, times = torch.zeros(3, side, side, device=context.device), []
     for _ in range(3):
         started = time.perf_counter()
-        float(context.backbone(probe, ["relu5_1"])["relu5_1"].sum())
+        float(net(probe, ["relu5_1"])["relu5_1"].sum())
         times.append(time.perf_counter() - started)
     seconds = 3.3 * min(times) / area((side, side)) * context.total
     duration = f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{max(5, 5 * round(seconds / 5))} seconds"
-    memory = memory_needed(method, size, context.tile_pixels) + _PYTHON
+    memory = memory_needed(method, size, context.tile_pixels, regions) + _PYTHON
     return f"This should take about {duration} and {memory / 1e9:.1f} GB of memory."

@@ -82,6 +82,27 @@ def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
     raise StyleError(f"{path}: no header row with the columns content and style")
 
 
+def _can_name_a_file(text: str) -> bool:
+    try:
+        return not re.search(rb"[\x00-\x1f]", os.fsencode(text))
+    except UnicodeEncodeError:
+        return False
+
+
+def _item(header: list[str], row: list[str], path: Path, number: int) -> Item | None:
+    cells = {name: cell.strip() for name, cell in zip(header, row, strict=False) if name in COLUMNS and cell.strip()}
+    if not cells:
+        return None
+    usable = {name: cell.replace("\\", "/") for name, cell in cells.items() if _can_name_a_file(cell)}
+    faults = [f"the {name} {cells[name]!a} cannot be a file's name here" for name in cells if name not in usable]
+    if any(cell.strip() for cell in row[len(header) :]):
+        faults.append("more cells than columns; put quotes round a name that holds the separator")
+    faults += [f"no {name} is given" for name in COLUMNS[:2] if name not in cells]
+    output, problem = usable.pop("output", ""), f"{path.name}, row {number}: {faults[0]}" if faults else ""
+    files = {name: path.parent / os.path.expanduser(cell) for name, cell in usable.items()}
+    return Item(**dict.fromkeys(COLUMNS[:2], Path()) | files, output=output, problem=problem)
+
+
 def listed(path: Path) -> list[Item]:
     """Read a CSV list. Its paths are relative to its own folder."""
     header, rows = _table(path)
@@ -90,31 +111,8 @@ def listed(path: Path) -> list[Item]:
             raise StyleError(f"{path}: the column {name} is there twice")
         if name not in COLUMNS and (hint := suggestion(name, set(COLUMNS) - set(header))) and "mask" in name + hint:
             raise StyleError(f"{path}: unknown column {name}{hint}")
-    items = []
-    for number, row in rows:
-        cells = {
-            name: cell.strip() for name, cell in zip(header, row, strict=False) if name in COLUMNS and cell.strip()
-        }
-        if not cells or [_column(cell) for cell in row] == header:
-            continue
-        files = {
-            name: path.parent / os.path.expanduser(cell.replace("\\", "/"))
-            for name, cell in cells.items()
-            if name != "output"
-        }
-        missing = [name for name in COLUMNS[:2] if name not in cells]
-        problem = f"{path.name}, row {number}: no {missing[0]} is given" if missing else ""
-        if any(cell.strip() for cell in row[len(header) :]):
-            problem = (
-                f"{path.name}, row {number}: more cells than columns; put quotes round a name that holds the separator"
-            )
-        items.append(
-            Item(
-                **dict.fromkeys(missing, Path()) | files,
-                output=cells.get("output", "").replace("\\", "/"),
-                problem=problem,
-            )
-        )
+    filled = ((number, row) for number, row in rows if [_column(cell) for cell in row] != header)
+    items = [item for number, row in filled if (item := _item(header, row, path, number))]
     if not items:
         raise StyleError(f"{path}: the list has no rows")
     return items

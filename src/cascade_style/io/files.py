@@ -11,6 +11,9 @@ from typing import IO
 
 from ..errors import StyleError
 
+_TRIAL_BYTES = 2**16
+"""A full disk still takes an empty file."""
+
 
 @contextmanager
 def _writing(path: Path) -> Iterator[None]:
@@ -30,8 +33,8 @@ def check_writable(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> 
                 raise StyleError(f"{path}: this is one of the inputs; choose another name")
             if not overwrite:
                 raise StyleError(f"{path}: already exists; choose another name or give --overwrite")
-        with tempfile.TemporaryFile(dir=next(folder for folder in path.absolute().parents if folder.exists())):
-            pass
+        with tempfile.TemporaryFile(dir=next(folder for folder in path.absolute().parents if folder.exists())) as trial:
+            trial.write(bytes(_TRIAL_BYTES))
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -20,13 +21,18 @@ helper = numba.njit(error_model="numpy", _nrt=False)
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
     """Compile `function(workers, ...)`. Callers omit `workers`, and pass contiguous tensors for its flat arrays."""
-    compiled = numba.njit(parallel=True, cache=True, nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(parallel=True, nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # Neither the package's folder nor the user's cache can be written.
+        compiled.enable_caching()
 
     def launch(*arguments: Any) -> None:
         flat = [a.detach().view(-1).numpy() if isinstance(a, Tensor) else a for a in arguments]
         workers = torch.get_num_threads()
         with _ONE_AT_A_TIME:
-            compiled(workers, *flat)
+            try:
+                compiled(workers, *flat)
+            except OSError:  # It was compiled, but the disk had no room to keep it.
+                compiled(workers, *flat)
         if torch.get_num_threads() != workers:  # Starting numba's pool resets the OpenMP setting that both share.
             torch.set_num_threads(workers)
 

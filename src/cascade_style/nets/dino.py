@@ -7,11 +7,9 @@ from functools import lru_cache
 
 import torch
 import torch.nn.functional as F
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from ..errors import StyleError
 from ..ops.resample import resize
 from ..ops.rows import affine
 from .hub import weights_file
@@ -58,8 +56,4 @@ class Dino:
 
 @lru_cache(maxsize=1)
 def load_dino(device: torch.device) -> Dino:
-    path = weights_file("dinov2")
-    try:
-        return Dino({name: x.to(device) for name, x in load_file(path).items()})
-    except (SafetensorError, OSError) as error:
-        raise StyleError(f"{path}: not a whole safetensors file; delete it and run again") from error
+    return Dino({name: x.to(device) for name, x in load_file(weights_file("dinov2")).items()})

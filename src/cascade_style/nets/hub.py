@@ -1,6 +1,10 @@
 """Find pretrained weights: in the local cache first, so that the network is needed only once."""
 
+import errno
+import warnings
 from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
 
 from ..errors import StyleError
 
@@ -10,25 +14,50 @@ MODELS = {
     "dinov2": ("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"),
 }
 _FILE = "model.safetensors"
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS, errno.ENOTDIR)
+
+
+def _is_whole(path: Path | str) -> bool:
+    """Tell whether a file is safetensors, and as long as its header says."""
+    try:
+        with safe_open(path, "pt"):
+            return True
+    except (SafetensorError, OSError):
+        return False
+
+
+def _failure(model: str, error: Exception) -> StyleError:
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
+        return StyleError(
+            f"{HF_HUB_CACHE}: the {model} weights cannot be stored here: {error.strerror}; "
+            "set HF_HUB_CACHE to another folder"
+        )
+    repository, revision = MODELS[model]
+    place = Path(HF_HUB_CACHE, "models--" + repository.replace("/", "--"), "snapshots", revision, _FILE)
+    advice = "give it with --weights" if revision == "main" else f"save it as {place}"
+    return StyleError(
+        f"cannot download the {model} weights ({type(error).__name__}): try again with a connection, "
+        f"or fetch https://huggingface.co/{repository}/resolve/{revision}/{_FILE} elsewhere and {advice}"
+    )
 
 
 def weights_file(model: str) -> Path:
-    """Return the model's file, downloading it with a progress bar if need be."""
-    from huggingface_hub import constants, try_to_load_from_cache
+    """Return the model's file. One that is missing or cut short is downloaded, with a progress bar."""
+    from huggingface_hub import try_to_load_from_cache
 
     repository, revision = MODELS[model]
     cached = try_to_load_from_cache(repository, _FILE, revision=revision)
-    if isinstance(cached, str):
+    if isinstance(cached, str) and _is_whole(cached):
         return Path(cached)
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(repository, _FILE, revision=revision))
+        with warnings.catch_warnings(action="ignore"):  # It warns of a full disk, and then fails for it.
+            path = hf_hub_download(repository, _FILE, revision=revision, force_download=isinstance(cached, str))
+            if not _is_whole(path):  # Deleting the cache's link to a damaged file leaves the file to be found again.
+                path = hf_hub_download(repository, _FILE, revision=revision, force_download=True)
     except Exception as error:  # The client raises its own errors, its HTTP library's and the system's.
-        place = Path(constants.HF_HUB_CACHE, "models--" + repository.replace("/", "--"), "snapshots", revision, _FILE)
-        advice = f"save it as {place}" if model == "dinov2" else "give it with --weights"
-        raise StyleError(
-            f"cannot download the {model} weights ({getattr(error, 'strerror', None) or type(error).__name__}): "
-            f"try again with a connection, or fetch https://huggingface.co/{repository}/resolve/{revision}/{_FILE} "
-            f"elsewhere and {advice}"
-        ) from error
+        raise _failure(model, error) from error
+    return Path(path)

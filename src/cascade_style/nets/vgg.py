@@ -115,7 +115,7 @@ def _read(path: Path, _modified: int, device: torch.device) -> Vgg:
             layers = [n.removesuffix("weight") for n in names if n.startswith("features.") and n.endswith(".weight")]
             convolutions = [(file.get_tensor(n + "weight"), file.get_tensor(n + "bias")) for n in layers]
     except (SafetensorError, OSError) as error:
-        raise StyleError(f"{path}: not a whole safetensors file; delete it and download it again") from error
+        raise StyleError(f"{path}: not a whole safetensors file; download it again") from error
     inputs = [3] + [len(weight) for weight, _ in convolutions]
     if len(convolutions) not in _BLOCKS or any(
         weight.shape[1:] != (channels, 3, 3) or bias.shape != weight.shape[:1] or len(bias) % 64
@@ -127,7 +127,7 @@ def _read(path: Path, _modified: int, device: torch.device) -> Vgg:
 
 def load_vgg(name: str, weights: Path | None, device: torch.device) -> Vgg:
     """Return the named backbone, or the one in a local file. It is kept for later runs."""
+    if weights and not weights.is_file():
+        raise StyleError(f"{weights}: no such weights file")
     path = weights or weights_file(name)
-    if not path.is_file():
-        raise StyleError(f"{path}: no such weights file")
     return _read(path, path.stat().st_mtime_ns, device)

@@ -1,6 +1,7 @@
 """Find and read recipe documents. This much needs no torch, so a mistyped name or a bad file is refused at once."""
 
 import os
+import re
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -80,7 +81,7 @@ def from_table(table: Table, source: str, path: Path | None = None) -> Document:
     description = table.pop("description", "")
     about, _ = table.pop("about", {}), table.pop("made_with", None)
     try:
-        if version != VERSION:
+        if str(version) != str(VERSION):
             raise StyleError(
                 f"version: {version!r} is not one that this release reads ({VERSION}); upgrade cascade-style"
             )
@@ -100,7 +101,10 @@ def parse(text: str, source: str, path: Path | None = None) -> Document:
     try:
         return from_table(tomllib.loads(text), source, path)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise StyleError(f"{source}: not valid TOML: {error}") from error
+        # The line is spelled in ASCII, as a word processor's curly quotes and hard spaces look like the plain ones.
+        at = re.search(r"at line (\d+)", str(error))
+        line = f": {text.split(chr(10))[int(at[1]) - 1].strip()!a:.80}" if at else ""
+        raise StyleError(f"{source}: not valid TOML: {error}{line}") from error
 
 
 def _from_file(path: Path) -> Document:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import ClassVar, Literal, TypeVar
 
 import torch
@@ -80,7 +81,8 @@ class FeedForward(Method):
         return {"trained"}
 
     def work(self, size: Size, context: Context) -> float:
-        return self.passes * area(size)
+        overlap = 1 if context.fits_whole(size) else 1 + 2 * (self.margin or 0) / math.isqrt(2 * context.tile_pixels)
+        return self.passes * area(size) * overlap**2
 
     def footprint(self, size: Size) -> float:
         return 60 * size[0] * size[1]
@@ -93,19 +95,32 @@ class FeedForward(Method):
         return Pass(job, context, matches, shares_of(job, matches), (self, job.size))
 
     def paint(self, job: Job, context: Context) -> Tensor:
-        """Stylise a picture of any size: if it is large, tile by tile, with statistics from samples all over it."""
+        """Stylise a picture of any size."""
         if self.margin is None or context.fits_whole(job.size):
             return self.stylize(self.begin(job, context))
+        return self._in_tiles(job, context, self.margin)
+
+    def _sampled(self, job: Job, context: Context, side: int) -> Pass:
+        """Return the pass over the whole picture, with everything fitted already, on squares from all over it."""
         held = {} if context.held is None else context.held
         # What one tile reports is no picture of the whole, so only the chance to cancel is passed on.
         whole = self.begin(job, replace(context, held=held, callback=lambda progress: context.advance(0)))
-        side = 2 * self.margin
         across = min(6, max(2, math.isqrt(2 * context.tile_pixels) // side))
         whole.fitted("sampled", lambda: self.stylize(whole.cut(lambda x: sampler(x, side, across))).shape)
-        pieces = tiles(job.size, 2 * context.tile_pixels, self.margin)
-        out = torch.empty(*job.size, 3, device=context.device).permute(2, 0, 1)
-        for tile in pieces:
-            tile.place(out).copy_(tile.without_margins(self.stylize(whole.cut(tile.with_margins, tile.origin))))
+        return whole
+
+    def _in_tiles(self, job: Job, context: Context, margin: int) -> Tensor:
+        whole, pieces = self._sampled(job, context, 2 * margin), tiles(job.size, 2 * context.tile_pixels, margin)
+        key, store = cache(lambda: context.key(job, self.table(), "tiles", context.tile_pixels)), context.store
+        state = (store and store.get(key)) or {"canvas": torch.zeros(*job.size, 3), "done": torch.tensor(0)}
+        state["canvas"] = state["canvas"].to(context.device)
+        out = state["canvas"].permute(2, 0, 1)
+        for index, tile in enumerate(pieces):
+            if index >= state["done"]:
+                tile.place(out).copy_(tile.without_margins(self.stylize(whole.cut(tile.with_margins, tile.origin))))
+                state["done"] += 1
+                if store:
+                    store.offer(key, lambda: state, finished=False)
             context.advance(self.work(job.size, context) / len(pieces))
         return out
 
