@@ -1,5 +1,7 @@
 """What every registered recipe promises, on ordinary and on awkward pictures."""
 
+import re
+
 import numpy as np
 import pytest
 from conftest import example, halves
@@ -86,7 +88,9 @@ def test_several_styles_are_mixed_or_refused(recipe):
 
 @pytest.mark.parametrize("recipe", [name for name in names() if "weight" in cs.to_toml(cs.load_recipe(name))])
 def test_a_huge_weight_gives_a_picture(recipe):
-    quickly(CONTENT, STYLE, recipe, set={"strotss.weight" if recipe == "strotss" else "color.weight": 1e30})
+    terms = dict.fromkeys(re.findall(r"loss\.([\w-]+)]", cs.to_toml(cs.load_recipe(recipe))))
+    for key in ("weight", *(f"{term}.weight" for term in list(terms)[:2])):  # All at once, then the leading ones.
+        quickly(CONTENT, STYLE, recipe, set={key: 1e30})
 
 
 def test_no_two_recipes_give_the_same_picture():
@@ -106,3 +110,15 @@ def test_the_output_has_the_size_asked_for(width, height, size, recipe):
     assert max(shape) == size and all(
         abs(new - old * size / max(width, height)) <= 1 for new, old in zip(shape, (height, width), strict=True)
     )
+
+
+BOXES = st.lists(st.tuples(st.integers(0, 45), st.integers(0, 35), st.integers(1, 30), st.integers(1, 30)), max_size=4)
+
+
+@given(BOXES, BOXES, st.sampled_from(["art", "fast", "photo", "wct", "strotss", "deep-obj-style"]))
+def test_any_painted_masks_give_a_picture(ours, theirs, recipe):
+    masks = [Image.new("RGB", picture.size, "blue") for picture in (CONTENT, STYLE)]
+    for mask, boxes in zip(masks, (ours, theirs), strict=True):
+        for (left, top, width, height), colour in zip(boxes, ("red", "lime", "white", "black"), strict=False):
+            mask.paste(colour, (left, top, left + width, top + height))
+    quickly(CONTENT, STYLE, recipe, content_mask=masks[0], style_mask=masks[1])

@@ -6,11 +6,16 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import pytest
 from conftest import example, halves
+from torch.utils import backend_registration
 
 import cascade_style as cs
 from cascade_style.api import machine
 from cascade_style.recipes.documents import names
 
+pytestmark = pytest.mark.skipif(
+    not hasattr(backend_registration, "_setup_privateuseone_for_python_backend"),
+    reason="this torch cannot mock a device",
+)
 CONTENT, STYLE = example("palace", (64, 43)), example("church", (51, 64))
 
 

@@ -9,6 +9,9 @@ jobs:
   test:
     runs-on: ubuntu-latest
     timeout-minutes: 30
+    strategy:
+      matrix:
+        torch: ["2.9.1", "2.13.0"]  # The lowest series that we claim, and the one that we develop on.
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -19,4 +22,4 @@ jobs:
         with:
           path: ~/.cache/huggingface
           key: weights-${{ hashFiles('src/cascade_style/nets/hub.py') }}
-      - run: make test
+      - run: make test TORCH=torch==${{ matrix.torch }}

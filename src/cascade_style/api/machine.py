@@ -62,10 +62,8 @@ def tile_that_fits(method: Method, size: Size, regions: int, device: torch.devic
         tile //= 2
     if (needed := memory_needed(method, size, tile, regions)) <= free:
         return tile
-    sides = range(min(max(size), 20000) // 64 * 64, 0, -64)
-    fits = next(
-        (side for side in sides if memory_needed(method, fitted(size, side), tile, regions) < 0.95 * free), None
-    )
+    sides, room = range(min(max(size), 20000) // 64 * 64, 0, -64), 0.95 * free
+    fits = next((side for side in sides if memory_needed(method, fitted(size, side), tile, regions) < room), None)
     raise StyleError(
         f"{method.label} at {size[1]} × {size[0]} needs about {needed / 1e9:.1f} GB of memory "
         f"and {free / 1e9:.1f} GB is free" + (f"; --size {fits} would fit" if fits else "")
