@@ -26,6 +26,9 @@ def main(arguments: list[str] | None = None) -> int:
 def command() -> None:
     """Run `main` as a process of its own, sparing it the second that collecting and unloading torch's objects takes."""
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # Huge pages for torch's large tensors.
+    # OpenMP's threads spin for milliseconds as they wait, which makes two runs that share the cores six times slower.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     gc.set_threshold(200_000, 20, 20)
     status = main()
     gc.freeze()
