@@ -19,6 +19,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_examples_run_and_its_links_lead_somewhere(page, folder, monkeypatch):
     shutil.copytree(ROOT / "examples", "examples")
+    cs.load_recipe("color")  # The built-in names must be registered before the registries are copied.
     for kind in (cs.Loss, cs.Method):
         monkeypatch.setattr(kind, "registry", dict(kind.registry))
     text, scope = page.read_text(encoding="utf-8"), {"__name__": "manual"}
