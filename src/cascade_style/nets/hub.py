@@ -55,8 +55,8 @@ def weights_file(model: str) -> Path:
 
     try:
         with warnings.catch_warnings(action="ignore"):  # It warns of a full disk, and then fails for it.
-            path = hf_hub_download(repository, _FILE, revision=revision, force_download=isinstance(cached, str))
-            if not _is_whole(path):  # Deleting the cache's link to a damaged file leaves the file to be found again.
+            path = hf_hub_download(repository, _FILE, revision=revision, force_download=False)
+            if not _is_whole(path):  # The client reuses a damaged file, even once the cache's link to it is deleted.
                 path = hf_hub_download(repository, _FILE, revision=revision, force_download=True)
     except Exception as error:  # The client raises its own errors, its HTTP library's and the system's.
         raise _failure(model, error) from error
