@@ -1,10 +1,10 @@
 # Each target makes the environment that it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-# Development and CI only: the package itself takes a range.
-TORCH := torch==2.13.0
+# Development and CI take the versions in constraints.txt, in pip's build environment too. The package takes ranges.
+INSTALL := PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt $(BIN)/pip install -q
 
-.PHONY: demo test benchmark
+.PHONY: demo test benchmark pins
 
 demo: .venv/run
 	$(BIN)/cascade-style run examples/palace.jpg examples/church.jpg -o out.png --size 512 --overwrite
@@ -19,13 +19,21 @@ test: .venv/dev
 benchmark: .venv/dev
 	$(BIN)/python -m benchmarks.speed examples
 
+# Renew constraints.txt with the newest versions that pyproject.toml allows. torch stays: edit its line to move it.
+pins:
+	$(PYTHON) -m venv --clear .venv/pins
+	.venv/pins/bin/pip install -q $$(grep '^torch==' constraints.txt) editables -e ".[dev]"
+	.venv/pins/bin/pip freeze --exclude-editable > .venv/pins/frozen
+	{ echo '# Written by `make pins`.'; sed -E 's/\+.*//; /^(nvidia|cuda|triton)/d' .venv/pins/frozen; } > constraints.txt
+	rm -r .venv/pins
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/run: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q $(TORCH) -e .
+.venv/run: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
 	touch $@
 
-.venv/dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q $(TORCH) -e ".[dev]"
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e ".[dev]"
 	touch $@

@@ -1,14 +1,18 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+from conftest import EXAMPLES
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 import cascade_style as cs
 from cascade_style.recipes.build import build, with_settings
 from cascade_style.recipes.documents import names, parse
 
+STORED = Path(__file__).parent / "stored"
 simple = st.sampled_from([cs.Color(), cs.Fast(swap=0.3), cs.Smooth(kind="guided", title='"<é>\n')])
 plain_losses = st.sampled_from([cs.Gram(layers=["relu2_2"]), cs.Patches(), cs.TotalVariation(up_to=256)])
 
@@ -26,11 +30,16 @@ def test_any_combination_survives_a_file(method):
     assert build(parse(cs.to_toml(method), "test").method, "test") == method
 
 
-@pytest.mark.parametrize(
-    "path", sorted((Path(__file__).parent / "stored").glob("recipe-*")), ids=lambda path: path.name
-)
+@pytest.mark.parametrize("path", sorted(STORED.glob("recipe-*")), ids=lambda path: path.name)
 def test_what_a_release_stored_still_opens(path, content, style):
     assert cs.stylize(content, style, path, size=40, effort=0.02).pixels.shape == (27, 40, 3)
+
+
+@pytest.mark.parametrize("path", sorted((STORED / "0.2.0").glob("*.png")), ids=lambda path: path.stem)
+def test_a_stored_recipe_still_makes_its_picture(path):
+    content, style, *_ = (EXAMPLES / f"{name}.jpg" for name in path.stem.split("-"))
+    again = cs.stylize(content, style, path, device="cpu").image
+    assert np.abs(np.asarray(again, float) - np.asarray(Image.open(path), float)).mean() < 2
 
 
 @pytest.mark.parametrize(

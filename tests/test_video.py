@@ -16,10 +16,11 @@ SCENE, STYLE = np.asarray(example("palace", (384, 256))), EXAMPLES / "cafe.jpg"
 def write(path, frames, times=None, pixel_format="yuv444p", sound=None, rotation=0, matrix="ITU709", **tags):
     with av.open(path, "w") as out:
         stream = out.add_stream("libx264", 25, {"crf": "1", "profile": "high444"})
-        (stream.height, stream.width), stream.pix_fmt = frames[0].shape[:2], pixel_format
-        stream.codec_context.time_base = stream.time_base = Fraction(1, 1000)
+        codec = stream.codec_context
+        (codec.height, codec.width), codec.pix_fmt = frames[0].shape[:2], pixel_format
+        codec.time_base = stream.time_base = Fraction(1, 1000)
         for name, value in {"colorspace": 1, "color_range": 1, **tags}.items():
-            setattr(stream.codec_context, name, value)
+            setattr(codec, name, value)
         if rotation:
             stream.set_display_rotation(rotation)
         if sound:
@@ -67,6 +68,19 @@ def test_sound_times_and_odd_sizes_are_kept(suffix, sound, folder):
     with av.open(f"out{suffix}") as clip:
         heard = np.concatenate([frame.to_ndarray()[0] for frame in clip.decode(audio=0)])
     assert len(heard) >= 3900 and heard.std() > 0.1
+
+
+def test_tags_that_are_not_utf_8_do_no_harm(folder):
+    write("plain.mov", pan(2))
+    with av.open("plain.mov") as source, av.open("in.mp4", "w") as out:
+        out.metadata["artist"], stream = "Ren?e", out.add_stream_from_template(source.streams.video[0])
+        for packet in filter(lambda packet: packet.size, source.demux()):
+            packet.stream = stream
+            out.mux(packet)
+    (folder / "in.mp4").write_bytes((folder / "in.mp4").read_bytes().replace(b"Ren?e", "Renée".encode("latin-1")))
+    cs.stylize_video("in.mp4", STYLE, "color", output="out.mp4")
+    with av.open("out.mp4") as clip:
+        assert clip.metadata["artist"].startswith("Ren") and len(list(clip.decode())) == 2
 
 
 @pytest.mark.parametrize(("matrix", "number", "span"), [("ITU709", 1, 1), ("ITU601", 6, 2)])

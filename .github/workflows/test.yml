@@ -22,4 +22,5 @@ jobs:
         with:
           path: ~/.cache/huggingface
           key: weights-${{ hashFiles('src/cascade_style/nets/hub.py') }}
-      - run: make test TORCH=torch==${{ matrix.torch }}
+      - run: sed -i 's/^torch==.*/torch==${{ matrix.torch }}/' constraints.txt
+      - run: make test

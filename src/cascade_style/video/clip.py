@@ -22,15 +22,16 @@ BT709, UNSPECIFIED, _BT601, LIMITED, FULL = 1, 2, 6, 1, 2
 _CONTAINERS = "mov,mp4,m4a,3gp,3g2,mj2,matroska,webm,avi,mpegts,mpeg,flv,ogg,asf,gif,mxf,dv,yuv4mpegpipe"
 
 
+def _fraction(ratio: av.AVRational | Fraction | int) -> Fraction:
+    return Fraction(ratio.numerator, ratio.denominator)
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[InputContainer]:
     with open_input(path) as file:
         try:
             with av.open(
-                file,
-                "r",
-                options={"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"},
-                metadata_errors="replace",
+                file, "r", options={"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
             ) as container:
                 yield container
         except (av.FFmpegError, OSError) as error:
@@ -76,16 +77,16 @@ class Clip:
             if not container.streams.video:
                 raise StyleError(f"{path}: there is no video in this file")
             stream = container.streams.video[0]
-            check_size(str(path), stream.width, stream.height)
+            check_size(str(path), stream.codec_context.width, stream.codec_context.height)
             first = next(container.decode(stream), None)
             if first is None:
                 raise StyleError(f"{path}: the video has no frames")
             colour = Colour(first.colorspace, first.color_range, first.color_primaries, first.color_trc)
             if first.format.is_rgb or first.format.has_palette:
                 colour = Colour(BT709, LIMITED, BT709, BT709)
-            rate = Fraction(stream.average_rate or stream.guessed_rate or 25)
+            rate = _fraction(stream.average_rate or stream.guessed_rate or 25)
             count = stream.frames or round((container.duration or 0) / av.time_base * rate)
-            aspect, time_base = Fraction(stream.sample_aspect_ratio or 1), Fraction(stream.time_base or 1 / rate)
+            aspect, time_base = _fraction(stream.sample_aspect_ratio or 1), _fraction(stream.time_base or 1 / rate)
             return cls(
                 path,
                 (first.height, first.width),
@@ -108,7 +109,7 @@ class Clip:
         """Yield the frames, each with a timestamp later than the last."""
         with opened(self.path) as container:
             stream, last = container.streams.video[0], None
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             for frame in container.decode(stream):
                 if frame.pts is None or (last is not None and frame.pts <= last):
                     frame.pts = 0 if last is None else last + max(1, round(1 / self.rate / self.time_base))

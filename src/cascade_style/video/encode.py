@@ -45,8 +45,9 @@ def part(path: Path, clip: Clip, size: Size) -> Iterator[Any]:
         stream = container.add_stream(
             "libx264", clip.rate, {"crf": "17", "preset": "veryfast", "bf": "0", "threads": "2"}
         )
-        codec, (stream.height, stream.width) = stream.codec_context, size
-        stream.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"  # Halved chroma needs even sides.
+        codec = stream.codec_context
+        codec.height, codec.width = size
+        codec.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"  # Halved chroma needs even sides.
         stream.time_base = codec.time_base = clip.time_base
         codec.sample_aspect_ratio = 1 / clip.aspect if clip.turns % 2 else clip.aspect
         codec.colorspace = colour.matrix
@@ -56,7 +57,7 @@ def part(path: Path, clip: Clip, size: Size) -> Iterator[Any]:
 
         def add(rgb: NDArray[np.uint8], pts: int) -> None:
             frame = av.VideoFrame.from_ndarray(rgb, "rgb24").reformat(
-                format=stream.pix_fmt,
+                format=codec.pix_fmt,
                 dst_colorspace=colour.matrix_for(size),
                 interpolation=accurate(),
                 src_color_range=FULL,
@@ -87,13 +88,12 @@ def _sound(source: Any, out: OutputContainer, copy_any: bool) -> Iterator[av.Pac
     copied = {
         t.index: out.add_stream_from_template(t) for t in tracks if copy_any or t.codec_context.name in _PORTABLE_SOUND
     }
-    encoded = {
-        t.index: out.add_stream(
-            "aac", min(t.rate, 48000), layout=t.layout.name if t.channels > 2 else ("mono", "stereo")[t.channels - 1]
-        )
-        for t in tracks
-        if t.index not in copied
-    }
+    encoded = {}
+    for track in tracks:
+        if track.index not in copied:
+            codec = track.codec_context
+            layout = codec.layout.name if codec.channels > 2 else ("mono", "stereo")[codec.channels - 1]
+            encoded[track.index] = out.add_stream("aac", min(codec.rate, 48000), layout=layout)
 
     def packets() -> Iterator[av.Packet]:
         for packet in source.demux(tracks) if tracks else ():
