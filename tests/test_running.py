@@ -269,6 +269,7 @@ def test_score_gives_full_marks_to_the_content_and_to_the_style(command, content
     example("cafe", content.size).save("s.png")
     own, styled = json.loads(command("score c.png s.png c.png s.png --json --size 96")[1])
     assert own["CF"] == own["edges"] == styled["GE"] == styled["LP"] == 1 and styled["colour"] == 0
+    assert styled["stray"] < own["stray"] / 2 and styled["marks"] < own["marks"]
     assert own["GE"] < 0.9 and styled["CF"] < 0.7
 
 

@@ -11,13 +11,14 @@ from torch import Tensor
 
 from ..core.context import Context, Progress, Store
 from ..core.job import Job
-from ..core.method import Method
+from ..core.method import NETWORKS, Method
 from ..core.picture import Picture
 from ..errors import MAX_STAGES, TOO_MANY_STAGES, StyleError
 from ..io.metadata import Metadata
 from ..io.sizes import Size, fitted
 from ..io.source import Source
 from ..methods import Color
+from ..nets.hub import weights_file
 from ..ops.resample import resize
 from ..recipes.build import build, to_toml, with_settings, with_start
 from ..recipes.documents import Document, count_stages
@@ -99,10 +100,12 @@ class Run:
 
     def _load_networks(self) -> None:
         needs, context = self.method.needs if self.plan.options.strength else set(), self.context
-        if (layers := needs - {"trained"}) and (missing := layers - set(context.backbone.layers)):
+        if (layers := needs - NETWORKS) and (missing := layers - set(context.backbone.layers)):
             raise StyleError(f"this backbone has no layer {min(missing)}; try --backbone vgg19")
         if "trained" in needs:
             context.trained.encoder  # noqa: B018
+        if "dino" in needs:
+            weights_file("dinov2")
 
     def _style(self, source: Source) -> Picture:
         wanted = max(_STYLE_SIDE / 2, max(self.size) * self.plan.options.style_scale)

@@ -9,7 +9,7 @@ import psutil
 import torch
 
 from ..core.context import TILE_PIXELS, Context
-from ..core.method import Method, area
+from ..core.method import NETWORKS, Method, area
 from ..errors import StyleError
 from ..io.sizes import Size, fitted
 
@@ -72,9 +72,9 @@ def tile_that_fits(method: Method, size: Size, regions: int, device: torch.devic
 
 def forecast(method: Method, size: Size, regions: int, context: Context) -> str | None:
     """Say what a long run will take, from the time of one small pass through the backbone."""
-    if context.total < _LONG_RUN or not method.needs:
+    if context.total < _LONG_RUN or not method.needs - {"dino"}:
         return None
-    net = context.backbone if method.needs - {"trained"} else context.trained.encoder.vgg
+    net = context.backbone if method.needs - NETWORKS else context.trained.encoder.vgg
     side = 256 if context.device.type == "cpu" else 768
     probe, times = torch.zeros(3, side, side, device=context.device), []
     for _ in range(3):

@@ -56,7 +56,7 @@ def _from_masks(plan: Plan, mask: Mask, content: Picture, styles: list[Picture])
 def _found(pictures: list[Picture]) -> list[Picture]:
     dino = load_dino(pictures[0].pixels.device)
     small = [picture.resized(at_most(picture.size, 448)).pixels for picture in pictures]
-    planes, found = corresponding_regions([dino(pixels) for pixels in small], small), []
+    planes, found = corresponding_regions([dino(pixels).features for pixels in small], small), []
     for picture, own in zip(pictures, planes, strict=True):
         present = own.flatten(1).any(1).nonzero()[:, 0].tolist()
         found.append(_with_masks(picture, own[present], [COLOURS[index] for index in present], 0.035))

@@ -105,6 +105,8 @@ class Context:
         weights = self.weights and (str(self.weights), self.weights.stat().st_mtime_ns)
         run = str(self.device), self.seed, self.effort, self.backbone_name, weights
         asked = job.style_weights, job.style_scale, job.strength, job.assigned, job.doodle, job.init is None
+        if job.correspondence:
+            what = (*what, job.correspondence.digest)
         return _digest(run, asked, [picture.digest for picture in pictures], what)
 
     def advance(

@@ -9,11 +9,14 @@ from torch import Tensor
 
 from ..ops.resample import Size, resize, size_of, workable
 from ..ops.rows import as_rows
+from .correspondence import Correspondence
 from .picture import Picture
 
 T = TypeVar("T")
 Regions = Literal["ignore", "all", "paired", "unmapped"]
 """Which regions a loss or method treats one by one. See `Job.matches`."""
+MatchedRegions = Literal[Regions, "matched"]
+"""Those, or the regions of the correspondence, which need no masks and keep within any that are given."""
 
 
 def positions(picture: Picture, label: str | None, size: Size) -> Tensor | None:
@@ -59,6 +62,13 @@ class Match(NamedTuple):
         return [donor.weight for donor in self.donors]
 
 
+def serves(match: Match, style: Picture, like: Tensor) -> Tensor:
+    """Return how far each position of a style, on the grid of the map `like`, may serve a part of the content."""
+    donor = next((donor for donor in match.donors if donor.style is style), None)
+    cover = style.coverage(donor.label, size_of(like)) if donor else None
+    return like.new_full(size_of(like), float(donor is not None)) if cover is None else cover
+
+
 def whole_donors(matches: list[Match]) -> list[Donor]:
     """Return each style that these matches draw on, once, and without its region."""
     return list({donor.style: donor._replace(label=None) for match in matches for donor in match.donors}.values())
@@ -80,6 +90,8 @@ class Job:
     """Regions that take only one of the styles, by its index."""
     doodle: bool = False
     """There is no content picture, only its mask."""
+    correspondence: Correspondence | None = None
+    """What an optimiser found for all its sizes. Ask `matching.correspond` for it."""
 
     @property
     def size(self) -> Size:
@@ -140,6 +152,16 @@ class Job:
                         region = whole._replace(label=label, weight=1.0)
                         found.append(Match(None, whole.weight * float(mask.mean()), (region,)))
         return found
+
+    @property
+    def donors(self) -> list[Donor]:
+        """Each style that any part of the content draws on, whole, with its share of the content's area."""
+        matches = self.matches()
+        shares = [(donor.style, match.area * donor.weight) for match in matches for donor in match.donors]
+        return [
+            donor._replace(weight=sum(share for style, share in shares if style is donor.style))
+            for donor in whole_donors(matches)
+        ]
 
     def shares(self, labels: list[str], size: Size) -> Tensor:
         """Return the content's masks for these regions, as `(len(labels), h, w)`."""

@@ -39,6 +39,8 @@ class Loss(Part):
 
     step_cost: ClassVar[float] = 0.0
     """What it adds to each step at any size, as `Method.work` counts."""
+    bind_cost: ClassVar[float] = 0.0
+    """What `bind` takes, in passes through the backbone and back at that size."""
 
     weight: float = Field(1.0, ge=0)
     above: int = Field(0, ge=0)
@@ -56,6 +58,11 @@ class Loss(Part):
         return getattr(self, "layers", ())
 
     @property
+    def corresponds(self) -> bool:
+        """Whether `bind` asks for the correspondence, which its optimiser then finds once for all sizes."""
+        return getattr(self, "regions", None) == "matched"
+
+    @property
     def keeps_content(self) -> bool:
         """Strength weakens or strengthens such terms, and a doodle has none."""
         return False
@@ -67,7 +74,7 @@ class Loss(Part):
 
     @property
     def uses_masks(self) -> bool:
-        return getattr(self, "regions", "ignore") != "ignore"
+        return getattr(self, "regions", "ignore") != "ignore" or self.corresponds
 
     @property
     def methods(self) -> list[Method]:

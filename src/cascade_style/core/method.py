@@ -19,6 +19,9 @@ STEP_PIXELS = 512 * 384
 """Costs are counted in steps: the backbone's whole forward and backward pass over this many pixels."""
 
 
+NETWORKS = {"trained", "dino"}
+"""What a method may need beside the backbone's layers: our own networks, and the one that finds correspondences."""
+
 BACKBONE_BYTES = 2000
 """What a pass through the backbone and back holds, for each pixel."""
 
@@ -62,7 +65,7 @@ class Method(Part):
 
     @property
     def needs(self) -> set[str]:
-        """What to load and check first: the backbone's layers by name, and "trained" for our own networks."""
+        """What to load and check first: the backbone's layers by name, and any of `NETWORKS`."""
         return set()
 
     def work(self, size: Size, context: Context) -> float:

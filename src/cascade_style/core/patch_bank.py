@@ -13,7 +13,7 @@ from ..ops.patches import describe, nearest, paste, patch_positions, principal_a
 from ..ops.resample import Size, size_of
 from ..ops.rows import as_map, as_rows
 from ..ops.sampling import thinned
-from .job import Donor, Job, Match, whole_donors
+from .job import Donor, Job, Match, serves, whole_donors
 
 MOST_PATCHES = 16384
 """Past this a style's patches are thinned, so matching grows with the pixels and not with their square."""
@@ -51,14 +51,14 @@ class PatchBank:
             start += x[0].numel()
         self.patches = torch.cat(patches)
         # For each region of the content, how far each position of the styles may serve it.
-        serves = torch.cat(
-            [torch.stack([_serves(m, donor, x) for m in matches], 1) for donor, x in zip(donors, maps, strict=True)]
+        serving = torch.cat(
+            [as_rows(torch.stack([serves(m, d.style, x) for m in matches])) for d, x in zip(donors, maps, strict=True)]
         )
-        self.keys = self._describe(self.rows, self.patches, serves)
+        self.keys = self._describe(self.rows, self.patches, serving)
         favour = [
             x.new_full((x[0].numel(),), 0.05 * math.log(donor.weight)) for donor, x in zip(donors, maps, strict=True)
         ]
-        self.bias = (torch.cat(favour) + 2 * serves.amax(1))[self.patches].mean(1)
+        self.bias = (torch.cat(favour) + 2 * serving.amax(1))[self.patches].mean(1)
 
     def _describe(self, rows: Tensor, patches: Tensor, regions: Tensor | None) -> Tensor:
         rows = project(rows, self.axes)
@@ -92,9 +92,3 @@ class PatchBank:
         """Return the overlap average of the style patches most like each patch of `(C, H, W)` features."""
         placed, queries = self.queries(features, regions)
         return self.pasted(nearest(queries, self.keys, self.handicap(queries))[1], placed, features)
-
-
-def _serves(match: Match, whole: Donor, features: Tensor) -> Tensor:
-    donor = next((donor for donor in match.donors if donor.style is whole.style), None)
-    cover = donor.style.coverage(donor.label, size_of(features)) if donor else None
-    return features.new_full((features[0].numel(),), float(donor is not None)) if cover is None else cover.flatten()

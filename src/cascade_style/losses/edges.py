@@ -7,6 +7,7 @@ from torch import Tensor
 from ..core.context import Context
 from ..core.job import Job
 from ..core.loss import Loss, Objective
+from ..core.matching import correspond
 from ..core.view import View
 from ..nets.vgg import PIXELS
 from ..ops.resample import luma
@@ -20,6 +21,12 @@ class Edges(Loss):
 
     softening: float = Field(0.0, ge=0, le=1)
     """At 0 strong edges count most; at 1 an edge drawn across a smooth area costs as much as a strong one lost."""
+    focus: float | None = Field(None, ge=0, le=100)
+    """If given, edges count this much more at the subject's focus, and not at all on a blank ground."""
+
+    @property
+    def corresponds(self) -> bool:
+        return self.focus is not None
 
     @property
     def keeps_content(self) -> bool:
@@ -28,6 +35,8 @@ class Edges(Loss):
     def bind(self, job: Job, context: Context) -> Objective:
         goal = torch.cat(differences(luma(job.content.pixels)))
         emphasis = (goal.square().sum(0) + 0.02**2) ** (-self.softening / 2)
+        if self.focus is not None:
+            emphasis = emphasis * correspond(job, context).importance(job.size, self.focus).sqrt()
         goal = goal * emphasis
 
         def objective(view: View) -> Tensor:

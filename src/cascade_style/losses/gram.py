@@ -1,3 +1,5 @@
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, ClassVar, Literal, Self
 
 import torch
@@ -5,13 +7,15 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from ..core.context import Context
-from ..core.features import Region, as_moments, donor_moments, region_moments
-from ..core.job import Job, Match, Regions
+from ..core.features import Region, add_up, as_moments, donor_moments, region_moments, views
+from ..core.job import Job, Match, MatchedRegions
 from ..core.loss import Additive, Layers, Loss
+from ..core.matched import Partition, taken_moments
+from ..core.matching import correspond
 from ..ops.moments import Moments, mixture
 
 
-def relative_distance(ours: Moments, goal: Moments, floor: float) -> Tensor:
+def relative_distance(ours: Moments, goal: Moments, floor: float | Tensor) -> Tensor:
     """Compare moments in units of each goal channel's RMS, so that no weights file or style sets the scale."""
     energy = goal.gram.diagonal()
     units = (energy + 0.1 * energy.mean() + floor).rsqrt()
@@ -39,7 +43,7 @@ class Gram(Loss):
 
     The last two are at Caffe scale.
     """
-    regions: Regions = "all"
+    regions: MatchedRegions = "all"
 
     @model_validator(mode="after")
     def _one_weight_a_layer(self) -> Self:
@@ -61,7 +65,33 @@ class Gram(Loss):
         error = ((ours.gram - goal.gram) * gain**2).square().mean()
         return error / 4 if self.form == "gatys" else error / len(goal.mean) ** 2
 
+    def _matched(self, job: Job, context: Context) -> Additive:
+        found = correspond(job, context)
+        partition, areas, blankness = Partition(found, job.size, self.layers), found.areas, found.blankness
+        goals = taken_moments(found, job, self.layers, context)
+        if job.blend < 1:
+            own = as_moments(add_up(map(partition.sums, views(job.content.pixels, self.layers, context))))
+            goals = [start.towards(goal, job.blend) for start, goal in zip(own, goals, strict=True)]
+        weights, distances = [], list[Callable[[Moments, Moments], Tensor]]()
+        for index, layer in enumerate(self.layers):
+            counts, weight = partition.counts[layer], self.layer_weights[index] if self.layer_weights else 1
+            # A blank region sees its subject's outline, and would blur that away to match a bare part of the style.
+            weights += [weight * n / sum(counts) * (1 - blank) ** 2 for n, blank in zip(counts, blankness, strict=True)]
+            if self.form == "relative":  # In its own tiny units, a plain region would stall the descent of the rest.
+                energy = mixture(goals[index * len(areas) :][: len(areas)], areas).gram.diagonal().mean()
+                distances += [partial(relative_distance, floor=energy / 2 + 1e-6)] * len(areas)
+            else:
+                distances += [partial(self._distance, gain=context.backbone.caffe_gain(layer))] * len(areas)
+
+        def value(sums: list[Tensor]) -> Tensor:
+            terms = zip(weights, distances, as_moments(sums), goals, strict=True)
+            return torch.stack([weight * distance(ours, goal) for weight, distance, ours, goal in terms]).sum()
+
+        return Additive(partition.sums, value)
+
     def bind(self, job: Job, context: Context) -> Additive:
+        if self.regions == "matched":
+            return self._matched(job, context)
         matches = job.matches(self.regions)
         regions = [Region(job.content, match.label, job.size, self.layers) for match in matches]
         goals = [goal for match in matches for goal in self._goals(match, job, context)]

@@ -7,7 +7,8 @@ from torch import Tensor
 from ..kernels.products import best_products
 from .moments import spectrum
 from .resample import Size
-from .rows import affine
+from .rows import affine, product
+from .sampling import thinned
 
 _SCORES_AT_ONCE = 2**25
 
@@ -26,6 +27,17 @@ def nearest_portable(queries: Tensor, keys: Tensor, bias: Tensor) -> tuple[Tenso
 def principal_axes(second_moments: Tensor, count: int) -> Tensor:
     """Return `(C, count)`: the directions in which a Gram or covariance matrix is largest."""
     return spectrum(second_moments)[1][:, -count:].float().to(second_moments.device)
+
+
+def leading_axes(rows: Tensor, count: int) -> Tensor:
+    """Return orthonormal `(C, count)` that span nearly what the principal axes of `(N, C)` rows do, far sooner.
+
+    It is two rounds of subspace iteration, from some of the rows themselves.
+    """
+    axes = rows[thinned(len(rows), count, rows.device)].T
+    for _ in range(2):
+        axes = torch.linalg.qr(product(product(rows, axes).T, rows).T.cpu()).Q.to(rows.device)
+    return axes
 
 
 def project(rows: Tensor, axes: Tensor | None) -> Tensor:

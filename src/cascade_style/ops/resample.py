@@ -7,6 +7,8 @@ from torch import Tensor
 Size = tuple[int, int]
 SMALLEST_SIDE = 32
 """The backbone needs this much to hold a 3×3 patch at its fourth level."""
+_EDGE = 0.08
+"""The difference of colour at which two places begin to count as different things."""
 
 
 def size_of(x: Tensor) -> Size:
@@ -63,6 +65,29 @@ def blur(x: Tensor, sigma: float, radius: int | None = None) -> Tensor:
     taps = (taps / taps.sum()).expand(len(x), 1, -1)
     x = F.pad(x[None], (radius,) * 4, mode="replicate")
     return F.conv2d(F.conv2d(x, taps[:, :, None], groups=len(taps)), taps[..., None], groups=len(taps))[0]
+
+
+def spread_by_colour(x: Tensor, guide: Tensor, sigma: float) -> Tensor:
+    """Enlarge a map to a small picture's size, along its edges: joint bilateral upsampling (Kopf et al. 2007).
+
+    `sigma` is in the map's cells.
+    """
+    reach, taps, falloffs = round(2.5 * sigma), [], []
+    for pixels, cells in zip(size_of(guide), size_of(x), strict=True):
+        at = (torch.arange(pixels, device=x.device)[:, None] + 0.5) * cells / pixels
+        near = at.long() + torch.arange(-reach, reach + 1, device=x.device)
+        taps.append(near.clamp(0, cells - 1))
+        falloffs.append((-0.5 * ((near + 0.5 - at) / sigma) ** 2).exp() * (near == taps[-1]))
+    index = (taps[0][:, None, :, None] * x.shape[2] + taps[1][:, None]).flatten(2).flatten(0, 1)
+    colours = resize(guide, size_of(x), "bilinear").flatten(1)
+    unlike = sum(
+        (theirs[index] - ours[:, None]).square_() for ours, theirs in zip(guide.flatten(1), colours, strict=True)
+    )
+    # The weights have a long tail, so that a pixel unlike all its neighbours still takes theirs.
+    weights = torch.kron(*falloffs) * (1 + unlike / _EDGE**2) ** -2.5
+    weights /= weights.sum(1, keepdim=True)
+    spread = F.embedding_bag(index, x.flatten(1).T.contiguous(), mode="sum", per_sample_weights=weights)
+    return spread.T.unflatten(1, size_of(guide))
 
 
 def luma(pixels: Tensor) -> Tensor:

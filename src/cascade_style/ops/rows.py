@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ..kernels import products
+from ..kernels.buffers import empty
 from ..kernels.simd import WIDTH
 
 
@@ -17,6 +18,11 @@ def as_rows(features: Tensor) -> Tensor:
 def as_map(rows: Tensor, like: Tensor) -> Tensor:
     """Undo `as_rows`, with the height and width of `like`."""
     return rows.unflatten(0, like.shape[-2:]).permute(2, 0, 1)
+
+
+def blank(like: Tensor, *shape: int) -> Tensor:
+    """Return an uninitialised tensor on the same device. On the CPU its memory is recycled between steps."""
+    return empty(*shape) if like.device.type == "cpu" and like.dtype == torch.float32 else like.new_empty(shape)
 
 
 def _compiled(rows: Tensor, width: int) -> bool:
@@ -47,6 +53,27 @@ class _Sums(torch.autograd.Function):
 def moment_sums(rows: Tensor) -> tuple[Tensor, Tensor]:
     """Return `rows.sum(0)` and `rows.T @ rows`."""
     return _Sums.apply(rows)
+
+
+class _Sorted(torch.autograd.Function):
+    """Each row is in one group, so the gradient needs neither zeroing nor adding up."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, *groups: Tensor) -> tuple[Tensor, ...]:
+        ctx.groups, ctx.shape = groups, rows.shape
+        return tuple(torch.index_select(rows, 0, group, out=blank(rows, len(group), rows.shape[1])) for group in groups)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        out = blank(gradients[0], *ctx.shape)
+        for group, gradient in zip(ctx.groups, gradients, strict=True):
+            out.index_copy_(0, group, gradient)
+        return out, *[None] * len(gradients)
+
+
+def partitioned(rows: Tensor, groups: list[Tensor]) -> tuple[Tensor, ...]:
+    """Return `rows[group]` for each group of indices. Between them, the groups hold every row once."""
+    return _Sorted.apply(rows, *groups)
 
 
 class _Product(torch.autograd.Function):

@@ -5,6 +5,9 @@ import math
 import torch
 from torch import Tensor
 
+_PLASTIC_STEPS = (0.7548776662, 0.5698402910)
+"""Multiples of these fill a square as evenly as those of the golden ratio fill a line."""
+
 
 def thinned(count: int, most: int, device: torch.device) -> Tensor:
     """Return at most `most` of `count` indices, evenly spread and out of step with any row length."""
@@ -32,3 +35,13 @@ def drawn(count: int, wanted: int, generator: torch.Generator, device: torch.dev
     stride, offset = torch.randint(count, (2,), generator=generator).tolist()
     index = torch.arange(wanted, device=device)
     return (index * count + (index * index * stride + offset) % count) // wanted
+
+
+def scattered(weights: Tensor, count: int) -> Tensor:
+    """Return `(count, 2)` points in the unit square, down then across, as dense as `(h, w)` weights. None is random."""
+    device, weights, index = weights.device, weights.cpu().double(), torch.arange(count, dtype=torch.float64)
+    total = weights.flatten().cumsum(0)
+    cells = torch.searchsorted(total, (index + 0.5) / count * total[-1]).clamp(max=len(total) - 1)
+    within = index[:, None] * torch.tensor(_PLASTIC_STEPS, dtype=torch.float64) % 1
+    corners = torch.stack(torch.unravel_index(cells, weights.shape), 1)
+    return ((corners + 0.01 + 0.98 * within) / torch.tensor(weights.shape)).float().to(device)

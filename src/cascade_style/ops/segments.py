@@ -40,7 +40,7 @@ def snap(masks: Tensor, pixels: Tensor, reach: float) -> Tensor:
     return belief / belief.sum(0)
 
 
-def _cluster(rows: Tensor, count: int) -> Tensor:
+def cluster(rows: Tensor, count: int) -> Tensor:
     """Return labels from k-means, grown by splitting the loosest cluster along its main axis: nothing is random."""
     labels = rows.new_zeros(len(rows), dtype=torch.long)
     for new in range(1, count + 1):
@@ -92,7 +92,7 @@ def corresponding_regions(features: list[Tensor], pictures: list[Tensor]) -> lis
     links = [_links(pixels, size_of(x)) for x, pixels in zip(features, pictures, strict=True)]
     units = [_described(x, own) for x, own in zip(features, links, strict=True)]
     rows = torch.cat(units)
-    labels, ours = _cluster(rows, _CLUSTERS), torch.arange(len(rows)) < len(units[0])
+    labels, ours = cluster(rows, _CLUSTERS), torch.arange(len(rows)) < len(units[0])
     while True:
         member = F.one_hot(labels, _CLUSTERS).float()
         shares = torch.stack([member[ours].mean(0), member[~ours].mean(0)])

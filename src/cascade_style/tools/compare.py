@@ -33,7 +33,7 @@ class Entry:
 
     @property
     def caption(self) -> str:
-        return "{}   {:.1f} s\nCF {CF:.2f}  GE {GE:.2f}  LP {LP:.2f}  edges {edges:.2f}  colour {colour:.1f}".format(
+        return "{}   {:.1f} s\nCF {CF:.2f}  GE {GE:.2f}  LP {LP:.2f}  stray {stray:.1f}  marks {marks:.1f}".format(
             self.label, self.seconds, **self.scores
         )
 

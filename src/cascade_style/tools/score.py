@@ -1,4 +1,4 @@
-"""Score a result: CF, GE and LP (Wang et al. 2021) on the backbone, and two scores that need no network."""
+"""Score a result: CF, GE and LP (Wang et al. 2021) on the backbone, and four scores that need no network."""
 
 from typing import Any
 
@@ -9,18 +9,23 @@ from torch import Tensor
 from ..api.machine import choose_device
 from ..api.options import Options
 from ..api.pictures import to_picture
+from ..core.column_bank import TURNS
 from ..errors import StyleError
 from ..io.read import open_picture
 from ..io.sizes import fitted
 from ..nets.encoder import tap
 from ..nets.vgg import load_vgg
 from ..ops.colour import directions, quantiles
+from ..ops.columns import turned
 from ..ops.moments import moments
 from ..ops.patches import describe, nearest, patch_positions
 from ..ops.resample import luma, size_of, workable
 from ..ops.rows import as_rows
+from ..ops.spaces import cielab
 
 _LAYERS = [tap(level) for level in range(2, 6)]
+_MARK = 6
+"""The side of a mark, at half size."""
 
 
 def _cosine(a: Tensor, b: Tensor) -> float:
@@ -40,6 +45,27 @@ def _local_patterns(ours: Tensor, theirs: Tensor) -> float:
 def _edges(pixels: Tensor) -> Tensor:
     strength = torch.hypot(*torch.gradient(F.avg_pool2d(luma(pixels), 2)[0]))
     return strength - strength.mean()
+
+
+def _distances(ours: Tensor, theirs: Tensor) -> Tensor:
+    """Return the distance from each of our vectors to the nearest of theirs."""
+    ours, theirs = ours - theirs.mean(0), theirs - theirs.mean(0)
+    return (ours - theirs[nearest(ours, theirs, -theirs.square().sum(1) / 2)[1]]).norm(dim=1)
+
+
+def _half_size_lab(pixels: Tensor) -> Tensor:
+    return cielab(F.avg_pool2d(pixels, 2).permute(1, 2, 0)).permute(2, 0, 1)
+
+
+def _stray(ours: Tensor, theirs: Tensor) -> float:
+    """Return how far the colours lie from any that the style has: the 95th percentile."""
+    return float(_distances(as_rows(ours)[::7], as_rows(theirs)[::3]).quantile(0.95))
+
+
+def _marks(ours: Tensor, theirs: Tensor) -> float:
+    """Return how far the patches lie from the style's own, turned four ways: the mean of their RMS distances."""
+    patches = torch.cat([F.unfold(turned(theirs, turn), _MARK, stride=3).T for turn in TURNS["rotated"]])
+    return float(_distances(F.unfold(ours, _MARK, stride=5).T, patches).mean()) / _MARK
 
 
 class Scorer:
@@ -68,16 +94,22 @@ class Scorer:
         ]
         textures = [_cosine(moments(as_rows(x[layer])).gram, moments(as_rows(s[layer])).gram) for layer in _LAYERS]
         ours, theirs = (quantiles((as_rows(picture) @ axes).T, 256) for picture in (pixels, self._style))
+        labs = _half_size_lab(pixels), _half_size_lab(self._style)
         scores = {
             "CF": _mean([_cosine(x[tap(level)], c[tap(level)]) for level in (4, 5)]),
             "GE": (_mean(histograms) + _mean(textures)) / 2,
             "LP": _mean([_local_patterns(x[tap(level)], s[tap(level)]) for level in (3, 4)]),
             "edges": _cosine(_edges(pixels), _edges(self._content)),
+            "stray": _stray(*labs),
+            "marks": _marks(*labs),
             "colour": 255 * float((ours - theirs).abs().mean()),
         }
         return {name: round(value, 3) for name, value in scores.items()}
 
 
 def score(content: Any, style: Any, result: Any, size: int = 512, **options: Any) -> dict[str, float]:
-    """Return CF, GE, LP, edges and colour. Higher is better but for colour. Options: device, backbone, weights."""
+    """Return CF, GE, LP and edges, where higher is better, and stray, marks and colour, where lower is.
+
+    Options: device, backbone, weights.
+    """
     return Scorer(content, style, size, **options)(result)

@@ -54,7 +54,7 @@ class Shot:
             return self.last[1]
         carried = carry(*self.last, frame)
         if isinstance(method, Optimize):  # It carries on from the last frame, and starts afresh where that is lost.
-            trust = self._tensor(carried.trust[..., None])
+            job, trust = method.prepared(job, self._context), self._tensor(carried.trust[..., None])
             job = replace(job, init=method.start(job, self._context).lerp(self._tensor(carried.pixels), trust))
             method = method.changed(sizes=(max(32, *job.size),), steps=(_FOLLOWING_STEPS,), rate=method.rate / 4)
         self.last = frame, steadied(self._array(job, method.run(job, self._context)), carried)

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from ..core.loss import Loss
+from ..core.matching import Cues
 from ..core.method import Method
 from ..core.settings import Part
 from ..methods.optimize.starts import Start
@@ -50,7 +51,10 @@ def catalogue() -> dict[str, Any]:
         "recipes": {
             name: asdict(advice.about(name)) | {"table": load_recipe(name).table()} for name in documents.names()
         },
-        "parts": {"method": _controls(Method.registry), "kind": _controls(Loss.registry | Variable.registry)},
+        "parts": {
+            "method": _controls(Method.registry),
+            "kind": _controls(Loss.registry | Variable.registry | Cues.registry),
+        },
         "losses": {
             name: kind().table()
             for name, kind in Loss.registry.items()

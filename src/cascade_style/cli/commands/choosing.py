@@ -109,7 +109,7 @@ def compare(
 def score(
     content: Path, style: Path, /, *results: Path, size: int = 512, json: Json = False, options: MachineFlags = None
 ) -> None:
-    """Score results for content (CF), global style (GE), local patterns (LP), edges and colour distance.
+    """Score results for content (CF), global style (GE), local patterns (LP), edges, and foreign colours and marks.
 
     Parameters
     ----------

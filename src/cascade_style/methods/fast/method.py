@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ...core.context import Context
 from ...core.job import Donor, Job
+from ...core.matched import within_gamut
 from ...core.patch_bank import PatchBank, Search
 from ...ops.moments import Affine, Moments, match_channels, transport
 from ...ops.patches import nearest
@@ -66,6 +67,8 @@ class Fast(FeedForward):
     """How far the broadest tones stay those of the recoloured content."""
     sketch: bool = True
     """Paint a large picture small first, or it would gain only a grain and no broad strokes."""
+    gamut: bool | None = None
+    """End within the style's range of colours, so that a grey style gives a grey picture."""
 
     def _bank(self, one: Pass) -> PatchBank:
         search = Search(stride=2, dimensions=16, variety=self.variety, most=3072, borders=False)
@@ -111,10 +114,10 @@ class Fast(FeedForward):
     def stylize(self, one: Pass) -> Tensor:
         start = self.start(one)
         x = _moved(one, "end", self.decode(self.features(start, one), start, one), 0, _COLOUR_TRANSPORT)
-        if one.shares is not None:
-            return x
-        curves = one.fitted("curves", lambda: tone_curves(x, one.matches[0], one.job.blend))
-        return as_map(curves(as_rows(x)), x)
+        if one.shares is None:
+            curves = one.fitted("curves", lambda: tone_curves(x, one.matches[0], one.job.blend))
+            x = as_map(curves(as_rows(x)), x)
+        return x
 
     def paint(self, job: Job, context: Context) -> Tensor:
         if self.sketch and max(job.size) > 2.5 * _SKETCH_SIDE:
@@ -122,3 +125,7 @@ class Fast(FeedForward):
             change = resize(super().paint(small, context) - small.content.pixels, job.size)
             job = replace(job, content=job.content.with_pixels(change.add_(job.content.pixels)))
         return super().paint(job, context)
+
+    def apply(self, job: Job, context: Context) -> Tensor:
+        pixels = super().apply(job, context)
+        return within_gamut(pixels, job) if self.gamut else pixels

@@ -2,6 +2,6 @@
 
 from .grid import Grid
 from .method import Optimize
-from .variables import Pixels, Pyramid
+from .variables import Paint, Pixels, Pyramid
 
-__all__ = ["Grid", "Optimize", "Pixels", "Pyramid"]
+__all__ = ["Grid", "Optimize", "Paint", "Pixels", "Pyramid"]

@@ -44,7 +44,8 @@ class Level(NamedTuple):
 
     def cost(self, context: Context) -> float:
         targets = sum(method.cost(self.size, context) for loss in self.losses.values() for method in loss.methods)
-        return self.steps * self.step_cost(context) + targets
+        binding = area(self.size) * sum(loss.bind_cost for loss in self.losses.values())
+        return self.steps * self.step_cost(context) + targets + binding
 
     def footprint(self, history: int) -> float:
         pixels, deep = math.prod(self.size), sum(layer[4] > "3" for layer in self._layers)

@@ -12,6 +12,7 @@ from torch import Tensor
 from ...core.context import Context, State
 from ...core.job import Job
 from ...core.loss import AnyLoss, Loss
+from ...core.matching import AnyCues, Cues, correspond, corresponding_cost
 from ...core.method import AnyMethod, Method
 from ...nets.vgg import PoolingKind
 from ...ops.resample import Size, luma, resize, size_of, workable
@@ -56,6 +57,8 @@ class Optimize(Method):
     averaging: float = Field(0.0, ge=0, lt=1)
     """If not 0, each size gives a moving average of its iterates, with this decay."""
     pooling: PoolingKind = "max"
+    cues: AnyCues | None = None
+    """How content and style are matched, for the losses and inner methods that ask for their correspondence."""
 
     @field_validator("sizes", "steps", mode="before")
     @classmethod
@@ -100,7 +103,14 @@ class Optimize(Method):
 
     @property
     def needs(self) -> set[str]:
-        return set().union(*(method.needs for method in self._inner), *(term.reads for term in self._terms))
+        own = {"dino"} if any(term.corresponds for term in self._terms) else set()
+        return own.union(*(method.needs for method in self._inner), *(term.reads for term in self._terms))
+
+    def prepared(self, job: Job, context: Context) -> Job:
+        """Return the job with its correspondence, if any part asks for one, so that every size shares it."""
+        if "dino" not in self.needs:
+            return job
+        return replace(job, correspondence=correspond(job, context, self.cues or Cues()))
 
     def levels(self, size: Size, steps: Callable[[int], int] = int) -> list[Level]:
         nominal, levels = list(self.sizes), []
@@ -119,6 +129,7 @@ class Optimize(Method):
         first, *later = self.levels(size, context.steps)
         helpers = [(m, first) for m in self._starter] + [(m, level) for m in self._filler for level in later]
         descents = sum(level.cost(context) for level in (first, *later))
+        descents += corresponding_cost(size) * ("dino" in self.needs)
         return descents + sum(method.cost(level.size, context) for method, level in helpers)
 
     def footprint(self, size: Size) -> float:
@@ -163,6 +174,7 @@ class Optimize(Method):
         key, store = cache(lambda: context.key(job, self.table(), "unfinished")), context.store
         saved = {name: x.to(context.device) for name, x in ((store and store.get(key)) or {}).items()}
         resume_at, carried = int(saved.pop("level", 0)), saved.pop("carried", None)
+        task = self.prepared(job, context)
 
         def offer(index: int, entering: Tensor | None, state: State) -> None:
             if store:
@@ -173,7 +185,7 @@ class Optimize(Method):
             if index < resume_at:
                 context.advance(level.cost(context))
                 continue
-            small = job.resized(level.size)
+            small = task.resized(level.size)
             carried = carried if saved else self._entering(index, carried, small, context)
             bound = self.variable.bind(small, carried)
             with context.using(pooling=self.pooling):

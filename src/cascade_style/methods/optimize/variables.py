@@ -1,7 +1,7 @@
 """What an optimiser changes: the contract, and pixels, plain or as a pyramid."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar
 
 import torch
@@ -9,8 +9,11 @@ from pydantic import BeforeValidator, Field
 from torch import Tensor
 
 from ...core.job import Job
+from ...core.matched import within_gamut
 from ...core.settings import Part
 from ...ops.resample import resize, size_of
+
+_FAINT_STRENGTH = 0.4
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Bound:
     precondition: Callable[[Tensor], Tensor] = torch.clone
     """Apply L-BFGS's first guess at the inverse Hessian, giving a new tensor."""
     penalty: Callable[[Tensor], Tensor] | None = None
+    settle: Callable[[Tensor], Tensor] = lambda pixels: pixels
+    """What is done to the picture once the size's steps are over."""
 
 
 class Variable(Part):
@@ -35,7 +40,7 @@ class Variable(Part):
         raise NotImplementedError
 
     def carry(self, bound: Bound, value: Tensor) -> Tensor:
-        return bound.render(value).clamp(0, 1)
+        return bound.settle(bound.render(value)).clamp(0, 1)
 
     def finish(self, job: Job, carried: Tensor) -> Tensor:
         return resize(carried, job.size)
@@ -67,6 +72,19 @@ class Pixels(Variable):
             return out.add_(torch.fft.irfft2(torch.fft.rfft2(grey).mul_(response), job.size))
 
         return Bound(resize(carried, job.size).contiguous(), precondition=precondition)
+
+
+class Paint(Pixels):
+    """Pixels that end each size within the style's range of colours, so that a grey style gives a grey picture."""
+
+    name: ClassVar[str] = "paint"
+
+    def bind(self, job: Job, carried: Tensor | None) -> Bound:
+        return replace(super().bind(job, carried), settle=lambda pixels: within_gamut(pixels, job))
+
+    def finish(self, job: Job, carried: Tensor) -> Tensor:
+        # However weak the losses, passing through small sizes costs detail: a faint painting fades into the content.
+        return job.content.pixels.lerp(super().finish(job, carried), min(1.0, job.blend / _FAINT_STRENGTH))
 
 
 class Pyramid(Variable):

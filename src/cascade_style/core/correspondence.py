@@ -1,0 +1,87 @@
+"""Which parts of the styles suit each part of the content. `matching` finds it; this is what can be asked of it."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..ops.resample import Size, at_most, luma, resize, size_of
+from ..ops.sampling import scattered
+from .picture import Picture
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What one style has to give."""
+
+    keys: Tensor
+    """`(D, h, w)`. A key's product with a query is how well that place of the style suits that of the content."""
+    uses: Tensor
+    """`(R, h, w)`: how much each region of the content takes from each place. Over all styles, a region's sum to 1."""
+
+
+@dataclass(frozen=True, eq=False)
+class Correspondence:
+    """All its maps are small, and are resized for the picture that they serve."""
+
+    queries: Tensor
+    """`(D, h, w)`."""
+    offers: Mapping[Picture, Offer]
+    regions: Tensor
+    """`(R, h, w)`, one-hot: parts of the content that take alike."""
+    colours: Tensor
+    """The styles' colours, where they go."""
+    gain: Tensor
+    """The styles' contrast of light and dark over the content's."""
+    kinship: Tensor
+    """From 0 to 1, how far the styles show the same things as the content."""
+    shade: Tensor
+    """The part of the content's light and shade that `colours` stands in for. This and the rest are `(1, h, w)`."""
+    blank: Tensor
+    """From 0 to 1, the content's ground where it takes a part of a style that has no marks, such as bare paper."""
+    smooth: Tensor
+    """From 0 to 1, the smooth parts of its subject, such as skin."""
+    focus: Tensor
+    """From 0 to 1, what must stay recognisable, such as a face."""
+    ground: Tensor
+    """From 0 to 1, its plain or blurred background."""
+
+    @property
+    def areas(self) -> list[float]:
+        return self.regions.mean((1, 2)).tolist()
+
+    @property
+    def blankness(self) -> list[float]:
+        """How much of each region is blank."""
+        blank = resize(self.blank, size_of(self.regions), "bilinear")
+        return ((self.regions * blank).sum((1, 2)) / self.regions.sum((1, 2))).tolist()
+
+    def labels(self, size: Size) -> Tensor:
+        """Return each position's region, as `(H, W)` bytes."""
+        small = resize(self.regions, at_most(size, 256), "bilinear").max(0).indices
+        return F.interpolate(small[None, None].float(), size, mode="nearest-exact")[0, 0].to(torch.uint8)
+
+    def sources(self, style: Picture, count: int) -> list[Tensor]:
+        """Return, for each region, `(n, 2)` points where it draws on a style. All styles give about `count`."""
+        return [scattered(use, round(count * float(use.sum()))) for use in self.offers[style].uses]
+
+    def importance(self, size: Size, focus: float, ground: float = 1.0) -> Tensor:
+        """Return `(1, H, W)` weights for keeping the content: 1 on the subject, and more at its focus."""
+        weights = (1 - (1 - ground) * self.ground + focus * self.focus) * (1 - self.blank)
+        return resize(weights, size, "bilinear").clamp(min=0)
+
+    def underpainting(self, content: Tensor) -> Tensor:
+        """Return the content's fine light and shade on the styles' colours."""
+        grey, size = luma(content), size_of(content)
+        detail = grey - resize(self.shade, size)
+        detail *= resize(self.gain * (1 - self.blank) * (1 - self.smooth / 2), size, "bilinear")
+        return (resize(self.colours, size) + detail).clamp_(0, 1)
+
+    @cached_property
+    def digest(self) -> str:
+        numbers = torch.cat([x.flatten() for x in (self.queries, self.colours, self.regions)])
+        return hashlib.sha256(numbers.cpu().numpy().data).hexdigest()

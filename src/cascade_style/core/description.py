@@ -1,0 +1,112 @@
+"""What each place in a picture is, and how it looks, in terms that a photograph and a painting can share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..nets.dino import Dino
+from ..ops import salience
+from ..ops.resample import Size, at_most, blur, luma, resize, size_of, spread_by_colour, workable
+from .picture import Picture
+
+SEEN_SIDE, _GRID_SIDE, _TEXTURE_SIDE = 448, 64, 288
+"""The long sides at which DINOv2 sees a picture, places are told apart, and local contrast is measured."""
+_FAINT = 0.003
+"""Local contrast below this is noise."""
+
+
+@dataclass(frozen=True)
+class Description:
+    """`(C, h, w)` maps on a small grid, but for `meaning`, which is on DINOv2's."""
+
+    meaning: Tensor
+    """Unit features less the picture's own mean, which removes much of the gap between photograph and painting."""
+    colours: Tensor
+    contrast: Tensor
+    texture: Tensor
+    """Contrast again, but taken over like colours nearby, so that an outline does not count."""
+    subject: Tensor
+    focus: Tensor
+
+    @property
+    def size(self) -> Size:
+        return size_of(self.colours)
+
+    @property
+    def clarity(self) -> Tensor:
+        """From 0 to 1, how plainly the picture divides into a subject and a ground. An even split has a spread of ½."""
+        return ((self.subject.std() - 0.22) / 0.15).clamp(0, 1)
+
+    @property
+    def ground(self) -> Tensor:
+        """From 0 to 1, what is mere background: outside a clear subject, and plainer or more blurred than it."""
+        return self.clarity * (1 - self.subject) * (2 - 1.5 * self._roughness).clamp(0, 1)
+
+    @property
+    def smooth(self) -> Tensor:
+        """From 0 to 1, the parts of a clear subject that are smoother than most of it, such as skin."""
+        return self.clarity * self.subject * self.focus * (3 - 2.5 * self._roughness).clamp(0, 1)
+
+    @property
+    def _roughness(self) -> Tensor:
+        """Texture, over the subject's mean."""
+        return self.texture / ((self.texture * self.subject).sum() / (self.subject.sum() + 1e-6) + _FAINT)
+
+    @property
+    def tone(self) -> Tensor:
+        """Brightness within the picture's own range, drawn part of the way to its rank."""
+        grey = luma(self.colours)
+        low, high = grey.quantile(0.01), grey.quantile(0.99)
+        return _standing(grey).lerp(((grey - low) / (high - low + 0.02)).clamp(0, 1), 0.6)
+
+    @property
+    def busyness(self) -> Tensor:
+        return _standing((self.contrast + _FAINT).log())
+
+    @property
+    def marks(self) -> Tensor:
+        """Local contrast, where 1 is a quarter of that of the picture's busy parts. Well below 1, a place is bare."""
+        return 4 * (self.contrast + _FAINT / 2) / (self.contrast.quantile(0.8) + _FAINT)
+
+    @property
+    def tint(self) -> Tensor:
+        """Red against green and yellow against blue, less half the picture's cast, within the unit disc."""
+        red, green, blue = self.colours
+        tint = torch.stack([red - green, (red + green) / 2 - blue])
+        tint = tint - tint.mean((1, 2), keepdim=True) / 2
+        tint = tint / (tint.square().sum(0).mean().sqrt() + 0.05)
+        return tint * (1 + tint.square().sum(0)).rsqrt()
+
+
+def _standing(x: Tensor) -> Tensor:
+    """Return where each value stands among the rest, from 0 to 1: the mean of its rank and its standard score."""
+    ordered, spread = x.flatten().sort().values, x.std() + 1e-3
+    below, above = (torch.searchsorted(ordered, x + tie * spread) for tie in (-0.01, 0.01))
+    return ((below + above) / (2 * len(ordered)) + (0.5 + (x - x.mean()) / (4 * spread)).clamp(0, 1)) / 2
+
+
+def describe(picture: Picture, dino: Callable[[], Dino]) -> Description:
+    def measure() -> Description:
+        pixels = picture.resized(workable(at_most(picture.size, SEEN_SIDE))).pixels
+        features, attention = dino()(pixels)
+        cells, subject = size_of(features), salience.subject(features)
+        colours = resize(pixels, at_most(workable(size_of(pixels), 0.5), _GRID_SIDE)).clamp(0, 1)
+        grey = luma(resize(pixels, at_most(size_of(pixels), _TEXTURE_SIDE)))
+        detail = (grey - blur(grey, 2)).abs()
+        # Taken over like colours nearby, neither the subject nor the contrast of its outline leaks into the ground.
+        near = (blur(resize(detail, size_of(colours), "bilinear"), 0.7) + _FAINT).log()
+        wide = torch.cat([subject, (resize(detail, cells, "bilinear") + _FAINT).log()])
+        inside, far = spread_by_colour(wide, colours, 3.5).split(1)
+        return Description(
+            F.normalize(features - features.mean((1, 2), keepdim=True), dim=0),
+            colours,
+            (((near + far) / 2).exp() - _FAINT).clamp(min=0),
+            (far.exp() - _FAINT).clamp(min=0),
+            ((inside - 0.3) / 0.4).clamp(0, 1),
+            spread_by_colour(salience.focus(features, attention, subject), colours, 1.2),
+        )
+
+    return picture.remember("description", measure)

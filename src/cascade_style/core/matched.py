@@ -1,0 +1,92 @@
+"""The statistics of a correspondence's regions: in the picture being made, and in what each takes of the styles."""
+
+import torch
+from torch import Tensor
+
+from ..nets.vgg import PIXELS, stride
+from ..ops.moments import Moments, moments
+from ..ops.palette import Gamut
+from ..ops.resample import Size
+from ..ops.rows import as_rows, moment_sums, partitioned
+from ..ops.sampling import pooled
+from ..ops.tiles import Tile
+from .context import Context
+from .correspondence import Correspondence
+from .features import views
+from .job import Donor, Job
+from .view import View, layer_size
+
+_SAMPLES = 3072
+_PALETTE_SAMPLES = 65536
+
+
+class Partition:
+    """The positions of every region, at each layer and in each tile."""
+
+    def __init__(self, found: Correspondence, size: Size, layers: tuple[str, ...]) -> None:
+        self._count = len(found.regions)
+        self._labels = {layer: found.labels(layer_size(size, layer)) for layer in layers}
+        self.counts = {k: x.flatten().cpu().bincount(minlength=self._count).tolist() for k, x in self._labels.items()}
+        self._groups: dict[tuple[str, Tile | None], list[Tensor]] = {}
+
+    def sums(self, view: View) -> list[Tensor]:
+        """Return this view's share of each mean and Gram matrix: layer after layer, and region after region."""
+        found = []
+        for layer, labels in self._labels.items():
+            if (layer, view.tile) not in self._groups:
+                own = view.owned(view.seen(labels, layer), layer).flatten()
+                self._groups[layer, view.tile] = [(own == region).nonzero()[:, 0] for region in range(self._count)]
+            parts = partitioned(as_rows(view.owned(view[layer], layer)), self._groups[layer, view.tile])
+            for rows, count in zip(parts, self.counts[layer], strict=True):
+                found += [part / max(1, count) for part in moment_sums(rows)]
+        return found
+
+
+def _at(view: View, layer: str, points: Tensor, size: Size) -> Tensor:
+    """Return the `(N, C)` vectors at those of the points that lie in this view's own part of the picture."""
+    x, (height, width) = view.owned(view[layer], layer), layer_size(size, layer)
+    top, left = (view.tile.top // stride(layer), view.tile.left // stride(layer)) if view.tile else (0, 0)
+    rows, columns = (points[:, 0] * height).long() - top, (points[:, 1] * width).long() - left
+    inside = (rows >= 0) & (rows < x.shape[1]) & (columns >= 0) & (columns < x.shape[2])
+    return x.permute(1, 2, 0)[rows[inside], columns[inside]]
+
+
+def taken(found: Correspondence, job: Job, layers: tuple[str, ...], context: Context) -> dict[str, list[Tensor]]:
+    """Return, for each layer and region, `(N, C)` samples of what it takes of the styles."""
+    parts: dict[str, list[list[Tensor]]] = {layer: [[] for _ in found.regions] for layer in layers}
+    for donor in job.donors:
+        sources = found.sources(donor.style, _SAMPLES)
+        for view in views(donor.pixels, [layer for layer in layers if layer != PIXELS], context):
+            for layer in layers:
+                for region, points in zip(parts[layer], sources, strict=True):
+                    region.append(_at(view, layer, points, donor.size))
+    return {layer: [torch.cat(region) for region in regions] for layer, regions in parts.items()}
+
+
+def taken_moments(found: Correspondence, job: Job, layers: tuple[str, ...], context: Context) -> list[Moments]:
+    """Return their moments, in the order of `Partition.sums`."""
+    return [moments(rows) for regions in taken(found, job, layers, context).values() for rows in regions]
+
+
+def style_colours(job: Job) -> Tensor:
+    """Return `(N, 3)` samples of the colours that the styles have, whatever their weights."""
+
+    def sampled(donor: Donor) -> Tensor:
+        return donor.remember("colours", lambda: pooled([donor.rows(donor.pixels)], [1], _PALETTE_SAMPLES))
+
+    return torch.cat([sampled(donor) for donor in job.donors])
+
+
+def style_variance(job: Job) -> Tensor:
+    """Return the unit in which errors of colour are measured. It has a floor, for a style of one colour."""
+    (whole,) = job.matches("ignore")
+    return torch.stack([d.weight * d.pixels.var((1, 2), correction=0).mean() for d in whole.donors]).sum() + 0.005
+
+
+def within_gamut(pixels: Tensor, job: Job) -> Tensor:
+    """Bring a picture within the styles' range of colours. Below full strength, it keeps some of the content's."""
+    gamut, content = Gamut.of(style_colours(job)), job.content.pixels
+    if job.blend == 1:
+        return gamut(pixels)
+    allowed = (1 - job.blend) * (content - gamut(content))
+    return gamut(pixels - allowed) + allowed

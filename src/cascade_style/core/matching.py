@@ -1,0 +1,186 @@
+"""Find the correspondence between a content and its styles: like goes to like, and parts of a style may go unused."""
+
+from functools import cache
+from typing import Annotated, Any, ClassVar
+
+import torch
+import torch.nn.functional as F
+from pydantic import BeforeValidator, Field
+from torch import Tensor
+
+from ..nets.dino import load_dino
+from ..ops.assignment import weak_transport
+from ..ops.moments import Moments, moments, transport
+from ..ops.patches import nearest, principal_axes
+from ..ops.resample import Size, at_most, blur, luma, resize, spread_by_colour, workable
+from ..ops.rows import as_map, as_rows, product
+from ..ops.segments import cluster
+from .context import Context
+from .correspondence import Correspondence, Offer
+from .description import SEEN_SIDE, Description, describe
+from .job import Job, serves
+from .method import area
+from .settings import Part
+
+_COMPONENTS = 48
+_TEMPERATURE = 0.05
+_VIVID = 0.7
+"""The share of a style's saturation that is not held against it. At 0, a dull place is drawn to the style's greys."""
+_UNRELATED, _RELATED = 0.35, 0.55
+"""The mean cosine of each place with its likest in a style of other things, and in one of the same things."""
+_OUTLINE_SIDE = 256
+_FORBIDDEN = 40.0
+"""The cost of crossing a mask or taking a transparent place. It is more than any difference in looks can be."""
+
+
+class Cues(Part):
+    """What makes a place of the style suit one of the content. Each weight scales a difference between the two."""
+
+    name: ClassVar[str] = "cues"
+    key: ClassVar[str] = "kind"
+    registry: ClassVar[dict[str, type[Any]]] = {}
+
+    meaning: float = Field(1.0, ge=0, le=3)
+    """What the two places are, as DINOv2 sees them: eye to eye, and sky to sky."""
+    tone: float = Field(3.0, ge=0, le=5)
+    """Light to light, and dark to dark."""
+    contrast: float = Field(1.2, ge=0, le=3)
+    """Plain to plain, and busy to busy."""
+    color: float = Field(0.9, ge=0, le=2)
+    """Warm to warm, and cool to cool."""
+    subject: float = Field(1.5, ge=0, le=3)
+    """Subject to subject, and ground to ground, as far as both pictures have them."""
+    calm: float = Field(0.6, ge=0, le=1)
+    """How far the ground behind a clear subject seeks a style's plain parts, however busy it is itself."""
+    smooth: float = Field(1.0, ge=0, le=1)
+    """How far the smooth parts of a subject, such as skin, are kept clear of marks."""
+    balance: float = Field(0.25, ge=0, le=1)
+    """At 0 each place takes what suits it best; at 1 all of a style is used, in its own proportions."""
+    regions: int = Field(5, ge=1, le=16)
+    """How many parts the content is cut into, for losses with regions = "matched". Masks add to them."""
+
+
+AnyCues = Annotated[
+    Cues, BeforeValidator(lambda value: Cues.parse({"kind": "cues", **value} if isinstance(value, dict) else value))
+]
+
+
+def corresponding_cost(size: Size) -> float:
+    """Estimate the time that `correspond` takes, in steps."""
+    return 5 * area(at_most(size, SEEN_SIDE))
+
+
+def _kinship(content: Description, styles: list[Description]) -> Tensor:
+    """Return, from 0 to 1, how far the styles show the same things as the content."""
+    likest = nearest(as_rows(content.meaning), torch.cat([as_rows(style.meaning) for style in styles]))[0].mean()
+    return ((likest - _UNRELATED) / (_RELATED - _UNRELATED)).clamp(0, 1)
+
+
+def _tint_gain(kinship: Tensor) -> Tensor:
+    return 1.4 - 0.4 * kinship
+
+
+def _vectors(pictures: list[Description], cues: Cues, ground: Tensor, kinship: Tensor) -> list[Tensor]:
+    """Return `(D, h, w)` maps for the content and then each style, whose distances are the cost of a match."""
+    axes = principal_axes(moments(torch.cat([as_rows(each.meaning) for each in pictures])).gram, _COMPONENTS)
+    clarity, found = torch.stack([each.clarity for each in pictures]).min(), list[Tensor]()
+    for each in pictures:
+        meaning = as_map(F.normalize(as_rows(each.meaning) @ axes, dim=1), each.meaning)
+        meaning = F.normalize(spread_by_colour(meaning, each.colours, 1.2), dim=0)
+        tone, busyness, tint, subject = each.tone, each.busyness, each.tint, each.subject
+        if not found:
+            calm, subject = cues.calm * ground, 1 - ground
+            usual = (busyness * ground).sum() / (ground.sum() + 1e-6)
+            busyness = busyness.lerp(busyness.minimum(usual), ground)
+            tone = tone.lerp((tone * ground).sum() / (ground.sum() + 1e-6), calm / 2)
+            busyness, tint = busyness * (1 - calm) * (1 - cues.calm / 2 * each.focus), tint * (1 - calm / 2)
+        # Between unrelated scenes, meaning is mostly noise, and colour has to tell one thing from another.
+        meaning, tint = meaning * (1 + kinship) / 2, tint * _tint_gain(kinship)
+        parts = cues.meaning * meaning, cues.tone * tone, cues.contrast * busyness, cues.color * tint
+        found.append(torch.cat([*parts, cues.subject * clarity * (1 + kinship) / 2 * subject]))
+    return found
+
+
+def _carried_colours(plans: list[Tensor], styles: list[Description], like: Tensor) -> Tensor:
+    """Return each place's mean of the colours that it takes, stretched back to the variety that averaging lost."""
+    colours = torch.cat([as_rows(style.colours) for style in styles])
+    used = torch.cat([plan.mean(0) for plan in plans])
+    means = _carried(plans, [style.colours for style in styles], like)
+    stretch = transport(moments(as_rows(means)), Moments(used @ colours, (colours.T * used) @ colours), 1e-3)
+    return as_map(stretch(as_rows(means)), like)
+
+
+def _carried(plans: list[Tensor], maps: list[Tensor], like: Tensor) -> Tensor:
+    return as_map(torch.stack([plan @ as_rows(x) for plan, x in zip(plans, maps, strict=True)]).sum(0), like)
+
+
+def _regions(looks: Tensor, shares: Tensor, count: int) -> Tensor:
+    """Return one-hot `(R, h, w)` clusters of a `(D, h, w)` map, each within one of the masks."""
+    owners, rows, found = shares.max(0).indices.flatten(), as_rows(looks), []
+    for owner in range(len(shares)):
+        inside = (owners == owner).nonzero()[:, 0]
+        if len(inside):
+            labels = cluster(rows[inside].cpu(), max(1, round(count * len(inside) / len(rows))))
+            members = F.one_hot(labels.unique(return_inverse=True)[1]).float().to(rows.device)
+            found.append(rows.new_zeros(len(rows), members.shape[1]).index_copy_(0, inside, members))
+    return as_map(torch.cat(found, 1), looks).contiguous()
+
+
+def _uses(plans: list[Tensor], regions: Tensor, blank: Tensor, styles: list[Description]) -> list[Tensor]:
+    """Return what each region takes of each style. A blank one shuns places beside a mark: they would litter it."""
+    blankness, uses = (regions * blank).sum((1, 2)) / regions.sum((1, 2)), []
+    for plan, style in zip(plans, styles, strict=True):
+        shunned = blankness[:, None, None] * F.max_pool2d(style.marks, 5, 1, 2)
+        uses.append((regions.flatten(1) @ plan).unflatten(1, style.size) * (-shunned).exp())
+    total = torch.stack([use.sum((1, 2), keepdim=True) for use in uses]).sum(0)
+    return [use / total for use in uses]
+
+
+def correspond(job: Job, context: Context, cues: Cues | None = None) -> Correspondence:
+    """Return the job's correspondence, finding it if the job has none. Masks override whatever the pictures suggest."""
+    if job.correspondence:
+        return job.correspondence
+    cues, donors, matches = cues or Cues(), job.donors, job.matches()
+    dino = cache(lambda: load_dino(context.device))
+    content, *styles = (describe(picture, dino) for picture in (job.original, *(donor.style for donor in donors)))
+    dino.cache_clear()
+    ground = content.ground * (not job.doodle)
+    smooth, kinship = cues.smooth * content.smooth * (not job.doodle), _kinship(content, styles)
+    looks, *theirs = _vectors([content, *styles], cues, ground, kinship)
+
+    labels, ones = [match.label for match in matches if match.label], torch.ones_like(ground)
+    shares = job.shares(labels, content.size) if labels else ones
+    queries, keys = torch.cat([looks, cues.calm * ground.maximum(smooth), shares, ones]), []
+    for donor, style, x in zip(donors, styles, theirs, strict=True):
+        serving = torch.stack([serves(match, donor.style, x) for match in matches])
+        bias = (cues.color * _tint_gain(kinship) * style.tint).square().sum(0) * _VIVID - x.square().sum(0)
+        keys.append(torch.cat([x, -style.marks.clamp(max=1.5), _FORBIDDEN * (serving - 1), bias[None] / 2]))
+    scores = [product(as_rows(queries) / _TEMPERATURE, x.flatten(1)) for x in keys]
+    weights = torch.tensor([donor.weight for donor in donors]).clamp(min=1e-6).to(context.device)
+    plans, prices = weak_transport(scores, weights / weights.sum(), cues.balance)
+    for x, price in zip(keys, prices, strict=True):
+        x[-1] += _TEMPERATURE * price.view_as(x[-1])
+
+    colours = _carried_colours(plans, styles, looks)
+    marks = _carried(plans, [style.marks.log() for style in styles], looks).exp()
+    marks = blur(marks * ground, 3) / (blur(ground, 3) + 1e-6)
+    blank = ground * (1 - (marks / 1.3).clamp(max=1).square())
+    regions = _regions(torch.cat([looks, 3 * colours, smooth]), shares, cues.regions)
+    offers = map(Offer, keys, _uses(plans, regions, blank, styles))
+    ours, *others = (_spread(picture.pixels) for picture in (job.original, *(donor.style for donor in donors)))
+    outlined = job.original.resized(at_most(workable(job.original.size), _OUTLINE_SIDE)).pixels
+    planes = torch.cat([colours, luma(content.colours), blank, smooth, content.focus * (not job.doodle), ground])
+    colours, *fine = spread_by_colour(planes, outlined, 0.8).split([3, 1, 1, 1, 1, 1])
+    return Correspondence(
+        queries,
+        dict(zip((donor.style for donor in donors), offers, strict=True)),
+        regions,
+        colours,
+        (torch.stack(others) @ weights / (ours + 0.01)).clamp(max=1.5),
+        kinship,
+        *fine,
+    )
+
+
+def _spread(pixels: Tensor) -> Tensor:
+    return luma(resize(pixels, (128, 128))).std()

@@ -1,0 +1,66 @@
+from dataclasses import replace
+from typing import ClassVar
+
+from pydantic import Field
+from torch import Tensor
+
+from ..core.context import Context
+from ..core.job import Job
+from ..core.matching import correspond
+from ..core.method import AnyMethod, Method
+from ..ops.resample import Size, blur, resize
+
+
+class Overlay(Method):
+    """Take the fine detail of another method's result, and keep the picture's own broad tones."""
+
+    name: ClassVar[str] = "overlay"
+
+    detail: AnyMethod
+    """The method whose detail is taken."""
+    amount: float = Field(1.0, ge=0, le=1)
+    sigma: float = Field(4.0, ge=0.3, le=32)
+    """The blur, in pixels, that parts detail from broad tones."""
+    spare_focus: float = Field(0.0, ge=0, le=1)
+    """How far the subject's focus, such as a face, is left as it is."""
+    spare_plain: float = Field(0.0, ge=0, le=1)
+    """How far a blank ground is, and the smooth parts of the subject."""
+    above: int = Field(0, ge=0)
+    """Leave alone a picture whose long side is no more than this."""
+    up_to: int = Field(0, ge=0)
+    """If not 0, leave alone one whose long side is more than this."""
+
+    def _applies(self, size: Size) -> bool:
+        return self.amount > 0 and self.above < max(size) <= (self.up_to or max(size))
+
+    @property
+    def uses_masks(self) -> bool:
+        return self.detail.uses_masks
+
+    @property
+    def mixes_styles(self) -> bool:
+        return self.detail.mixes_styles
+
+    @property
+    def needs(self) -> set[str]:
+        return self.detail.needs | ({"dino"} if self.spare_focus or self.spare_plain else set())
+
+    def work(self, size: Size, context: Context) -> float:
+        return self.detail.cost(size, context) * self._applies(size)
+
+    def memory(self, size: Size, tile_pixels: int) -> float:
+        return self.detail.memory(self._working(size), tile_pixels) * self._applies(size) + self.footprint(size)
+
+    def apply(self, job: Job, context: Context) -> Tensor:
+        if not self._applies(job.size):
+            return job.content.pixels
+        amount: Tensor | float = self.amount
+        if self.spare_focus or self.spare_plain:
+            found = correspond(job, context)
+            job = replace(job, correspondence=found)
+            share = (1 - self.spare_focus * found.focus) * (
+                1 - self.spare_plain * found.blank.maximum(found.smooth)
+            ) ** 2
+            amount = resize(amount * share, job.size, "bilinear")
+        change = self.detail.run(job, context) - job.content.pixels
+        return change.sub_(blur(change, self.sigma)).mul_(amount).add_(job.content.pixels)

@@ -1,0 +1,58 @@
+"""The colours that a picture has, whatever their proportions."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .moments import moments
+from .patches import nearest, principal_axes
+from .rows import as_map, as_rows
+
+_SIDE = 32
+_BRIGHTNESS = 0.45
+"""A difference in brightness counts this much against one in colour: shading is no foreign colour."""
+
+
+def weighed(difference: Tensor) -> Tensor:
+    """Scale `(3, ...)` differences of colour so that their length is how foreign they look."""
+    return difference - (1 - _BRIGHTNESS) * difference.mean(0, keepdim=True)
+
+
+class Gamut(NamedTuple):
+    """The box that holds some colours, along their principal axes. That of a grey picture is the grey line."""
+
+    axes: Tensor
+    low: Tensor
+    high: Tensor
+
+    @classmethod
+    def of(cls, colours: Tensor) -> "Gamut":
+        axes = principal_axes(moments(colours).covariance, 3)
+        return cls(axes, *(colours @ axes).aminmax(dim=0))
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        """Return the nearest picture whose colours lie in the box."""
+        return as_map((as_rows(pixels) @ self.axes).clamp_(self.low, self.high) @ self.axes.T, pixels)
+
+
+class NearestColours(NamedTuple):
+    table: Tensor
+    """`(3, side, side, side)`: for each colour, the nearest of the palette."""
+
+    @classmethod
+    def of(cls, colours: Tensor) -> "NearestColours":
+        """Make the table for `(N, 3)` colours."""
+        device, colours = colours.device, colours.cpu().clamp(0, 1)
+        cells = ((colours * (_SIDE - 1)).round() @ torch.tensor([_SIDE**2, _SIDE, 1.0])).long()
+        counts = cells.bincount(minlength=_SIDE**3)
+        means = torch.zeros(_SIDE**3, 3).index_add_(0, cells, colours) / counts[:, None]
+        palette = means[counts > len(colours) // 40_000]  # In many samples, a colour met once is noise.
+        lattice, keys = torch.cartesian_prod(*[torch.linspace(0, 1, _SIDE)] * 3), weighed(palette.T).T
+        _, chosen = nearest(weighed(lattice.T).T, keys, -keys.square().sum(1) / 2)
+        return cls(palette[chosen].T.reshape(3, _SIDE, _SIDE, _SIDE).to(device))
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        at = (pixels.flip(0).permute(1, 2, 0) * 2 - 1).nan_to_num_().clamp_(-1, 1)
+        return F.grid_sample(self.table[None], at[None, None], align_corners=True)[0, :, 0]
