@@ -70,8 +70,8 @@ class Correspondence:
         return [scattered(use, round(count * float(use.sum()))) for use in self.offers[style].uses]
 
     def importance(self, size: Size, focus: float, ground: float = 1.0) -> Tensor:
-        """Return `(1, H, W)` weights for keeping the content: 1 on the subject, and more at its focus."""
-        weights = (1 - (1 - ground) * self.ground + focus * self.focus) * (1 - self.blank)
+        """Return `(1, H, W)` weights for keeping the content: 1 on the subject, and more on its focus's features."""
+        weights = (1 - (1 - ground) * self.ground + focus * self.focus * (1 - self.smooth)) * (1 - self.blank)
         return resize(weights, size, "bilinear").clamp(min=0)
 
     def underpainting(self, content: Tensor) -> Tensor:

@@ -9,7 +9,9 @@ from torch import Tensor
 
 from ..nets.dino import Dino
 from ..ops import salience
-from ..ops.resample import Size, at_most, blur, luma, resize, size_of, spread_by_colour, workable
+from ..ops.moments import moments, spectrum
+from ..ops.resample import Size, at_most, blur, blur_within, luma, resize, size_of, spread_by_colour, workable
+from ..ops.rows import as_rows
 from .picture import Picture
 
 SEEN_SIDE, _GRID_SIDE, _TEXTURE_SIDE = 448, 64, 288
@@ -43,7 +45,8 @@ class Description:
     @property
     def ground(self) -> Tensor:
         """From 0 to 1, what is mere background: outside a clear subject, and plainer or more blurred than it."""
-        return self.clarity * (1 - self.subject) * (2 - 1.5 * self._roughness).clamp(0, 1)
+        outside = 1 - self.subject
+        return self.clarity * outside * (2 - 1.5 * blur_within(self._roughness, outside, 2.5)).clamp(0, 1)
 
     @property
     def smooth(self) -> Tensor:
@@ -72,6 +75,13 @@ class Description:
         return 4 * (self.contrast + _FAINT / 2) / (self.contrast.quantile(0.8) + _FAINT)
 
     @property
+    def ink(self) -> Tensor:
+        """In a drawing, which is one hue on a light ground, how much darker each place is than the paper. Else 0."""
+        spreads = spectrum(moments(as_rows(self.colours)).covariance)[0].sqrt().tolist()
+        one_hue = min(1.0, max(0.0, 3 - 10 * spreads[1] / (spreads[2] + 1e-3)))
+        return one_hue * lightness(self.colours).quantile(0.7) * (1 - self.tone)
+
+    @property
     def tint(self) -> Tensor:
         """Red against green and yellow against blue, less half the picture's cast, within the unit disc."""
         red, green, blue = self.colours
@@ -79,6 +89,11 @@ class Description:
         tint = tint - tint.mean((1, 2), keepdim=True) / 2
         tint = tint / (tint.square().sum(0).mean().sqrt() + 0.05)
         return tint * (1 + tint.square().sum(0)).rsqrt()
+
+
+def lightness(colours: Tensor) -> Tensor:
+    """Return, from 0 to 1, how nearly each colour is as light as paper."""
+    return ((luma(colours) - 0.4) / 0.4).clamp(0, 1)
 
 
 def _standing(x: Tensor) -> Tensor:
@@ -100,6 +115,7 @@ def describe(picture: Picture, dino: Callable[[], Dino]) -> Description:
         near = (blur(resize(detail, size_of(colours), "bilinear"), 0.7) + _FAINT).log()
         wide = torch.cat([subject, (resize(detail, cells, "bilinear") + _FAINT).log()])
         inside, far = spread_by_colour(wide, colours, 3.5).split(1)
+        inside = inside.minimum(2 * resize(blur(subject, 0.7), size_of(colours), "bilinear"))
         return Description(
             F.normalize(features - features.mean((1, 2), keepdim=True), dim=0),
             colours,

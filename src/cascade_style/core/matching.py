@@ -12,23 +12,29 @@ from ..nets.dino import load_dino
 from ..ops.assignment import weak_transport
 from ..ops.moments import Moments, moments, transport
 from ..ops.patches import nearest, principal_axes
-from ..ops.resample import Size, at_most, blur, luma, resize, spread_by_colour, workable
+from ..ops.resample import Size, at_most, blur_within, luma, resize, spread_by_colour, workable
 from ..ops.rows import as_map, as_rows, product
 from ..ops.segments import cluster
 from .context import Context
 from .correspondence import Correspondence, Offer
-from .description import SEEN_SIDE, Description, describe
-from .job import Job, serves
+from .description import SEEN_SIDE, Description, describe, lightness
+from .job import Donor, Job, serves
 from .method import area
+from .picture import Picture
 from .settings import Part
 
 _COMPONENTS = 48
 _TEMPERATURE = 0.05
 _VIVID = 0.7
 """The share of a style's saturation that is not held against it. At 0, a dull place is drawn to the style's greys."""
+_PAPER = 12.0
+"""How strongly a ground is drawn to a drawing's bare paper, whatever its own tone."""
 _UNRELATED, _RELATED = 0.35, 0.55
 """The mean cosine of each place with its likest in a style of other things, and in one of the same things."""
 _OUTLINE_SIDE = 256
+"""The long side at which the results are fitted to the content's edges."""
+_BROAD = 3.0
+"""The blur, in cells, over which a ground is judged as one."""
 _FORBIDDEN = 40.0
 """The cost of crossing a mask or taking a transparent place. It is more than any difference in looks can be."""
 
@@ -40,23 +46,23 @@ class Cues(Part):
     key: ClassVar[str] = "kind"
     registry: ClassVar[dict[str, type[Any]]] = {}
 
-    meaning: float = Field(1.0, ge=0, le=3)
+    meaning: float = Field(1.4, ge=0, le=3)
     """What the two places are, as DINOv2 sees them: eye to eye, and sky to sky."""
-    tone: float = Field(3.0, ge=0, le=5)
+    tone: float = Field(3.1, ge=0, le=5)
     """Light to light, and dark to dark."""
-    contrast: float = Field(1.2, ge=0, le=3)
+    contrast: float = Field(0.9, ge=0, le=3)
     """Plain to plain, and busy to busy."""
-    color: float = Field(0.9, ge=0, le=2)
+    color: float = Field(0.6, ge=0, le=2)
     """Warm to warm, and cool to cool."""
     subject: float = Field(1.5, ge=0, le=3)
     """Subject to subject, and ground to ground, as far as both pictures have them."""
-    calm: float = Field(0.6, ge=0, le=1)
+    calm: float = Field(0.4, ge=0, le=1)
     """How far the ground behind a clear subject seeks a style's plain parts, however busy it is itself."""
     smooth: float = Field(1.0, ge=0, le=1)
     """How far the smooth parts of a subject, such as skin, are kept clear of marks."""
-    balance: float = Field(0.25, ge=0, le=1)
+    balance: float = Field(0.6, ge=0, le=1)
     """At 0 each place takes what suits it best; at 1 all of a style is used, in its own proportions."""
-    regions: int = Field(5, ge=1, le=16)
+    regions: int = Field(4, ge=1, le=16)
     """How many parts the content is cut into, for losses with regions = "matched". Masks add to them."""
 
 
@@ -136,6 +142,34 @@ def _uses(plans: list[Tensor], regions: Tensor, blank: Tensor, styles: list[Desc
     return [use / total for use in uses]
 
 
+def _keys(looks: Tensor, style: Description, serving: Tensor, tint: Tensor) -> Tensor:
+    """Return the partners of the queries, but for the price, which is added to the last channel."""
+    bias = _VIVID * (tint * style.tint).square().sum(0) - looks.square().sum(0)
+    penalties = style.marks.clamp(max=1.5), _PAPER * style.ink, _FORBIDDEN * (1 - serving)
+    return torch.cat([looks, -torch.cat(penalties), bias[None] / 2])
+
+
+def _priced(queries: Tensor, keys: list[Tensor], weights: Tensor, balance: float) -> list[Tensor]:
+    """Return each style's `(N, M)` plan, and add to its keys the prices that lead to it."""
+    scores = [product(as_rows(queries) / _TEMPERATURE, x.flatten(1)) for x in keys]
+    plans, prices = weak_transport(scores, weights / weights.sum(), balance)
+    for x, price in zip(keys, prices, strict=True):
+        x[-1] += _TEMPERATURE * price.view_as(x[-1])
+    return plans
+
+
+def _blank(plans: list[Tensor], styles: list[Description], colours: Tensor, ground: Tensor) -> Tensor:
+    """Return the ground that takes bare parts. A dark part has to be flatter than a light one to count as bare."""
+    marks = blur_within(_carried(plans, [style.marks.log() for style in styles], ground).exp(), ground, _BROAD)
+    bare = 0.6 + blur_within(lightness(colours), ground, _BROAD)
+    return ground * (1 - (marks / bare).clamp(max=1).square())
+
+
+def _gain(original: Picture, donors: list[Donor], weights: Tensor) -> Tensor:
+    ours, *theirs = (luma(resize(x.pixels, (128, 128))).std() for x in (original, *(d.style for d in donors)))
+    return (torch.stack(theirs) @ weights / (ours + 0.01)).clamp(max=1.5)
+
+
 def correspond(job: Job, context: Context, cues: Cues | None = None) -> Correspondence:
     """Return the job's correspondence, finding it if the job has none. Masks override whatever the pictures suggest."""
     if job.correspondence:
@@ -144,43 +178,28 @@ def correspond(job: Job, context: Context, cues: Cues | None = None) -> Correspo
     dino = cache(lambda: load_dino(context.device))
     content, *styles = (describe(picture, dino) for picture in (job.original, *(donor.style for donor in donors)))
     dino.cache_clear()
-    ground = content.ground * (not job.doodle)
-    smooth, kinship = cues.smooth * content.smooth * (not job.doodle), _kinship(content, styles)
+    kinship = _kinship(content, styles)
+    ground, smooth, focus = (x * (not job.doodle) for x in (content.ground, content.smooth, content.focus))
+    smooth = cues.smooth * (1 - kinship / 2) * smooth  # A related style has skin of its own to offer.
     looks, *theirs = _vectors([content, *styles], cues, ground, kinship)
 
     labels, ones = [match.label for match in matches if match.label], torch.ones_like(ground)
     shares = job.shares(labels, content.size) if labels else ones
-    queries, keys = torch.cat([looks, cues.calm * ground.maximum(smooth), shares, ones]), []
-    for donor, style, x in zip(donors, styles, theirs, strict=True):
-        serving = torch.stack([serves(match, donor.style, x) for match in matches])
-        bias = (cues.color * _tint_gain(kinship) * style.tint).square().sum(0) * _VIVID - x.square().sum(0)
-        keys.append(torch.cat([x, -style.marks.clamp(max=1.5), _FORBIDDEN * (serving - 1), bias[None] / 2]))
-    scores = [product(as_rows(queries) / _TEMPERATURE, x.flatten(1)) for x in keys]
+    queries = torch.cat([looks, cues.calm * ground.maximum(smooth), cues.calm * ground, shares, ones])
+    keys = [
+        _keys(x, style, torch.stack([serves(m, donor.style, x) for m in matches]), cues.color * _tint_gain(kinship))
+        for donor, style, x in zip(donors, styles, theirs, strict=True)
+    ]
     weights = torch.tensor([donor.weight for donor in donors]).clamp(min=1e-6).to(context.device)
-    plans, prices = weak_transport(scores, weights / weights.sum(), cues.balance)
-    for x, price in zip(keys, prices, strict=True):
-        x[-1] += _TEMPERATURE * price.view_as(x[-1])
+    plans = _priced(queries, keys, weights, cues.balance)
 
     colours = _carried_colours(plans, styles, looks)
-    marks = _carried(plans, [style.marks.log() for style in styles], looks).exp()
-    marks = blur(marks * ground, 3) / (blur(ground, 3) + 1e-6)
-    blank = ground * (1 - (marks / 1.3).clamp(max=1).square())
+    blank = _blank(plans, styles, colours, ground)
+    colours = colours.lerp(blur_within(colours, blank, _BROAD), blank)
     regions = _regions(torch.cat([looks, 3 * colours, smooth]), shares, cues.regions)
-    offers = map(Offer, keys, _uses(plans, regions, blank, styles))
-    ours, *others = (_spread(picture.pixels) for picture in (job.original, *(donor.style for donor in donors)))
+    uses = _uses(plans, regions, blank, styles)
+    offers = {donor.style: Offer(*offer) for donor, *offer in zip(donors, keys, uses, strict=True)}
     outlined = job.original.resized(at_most(workable(job.original.size), _OUTLINE_SIDE)).pixels
-    planes = torch.cat([colours, luma(content.colours), blank, smooth, content.focus * (not job.doodle), ground])
+    planes = torch.cat([colours, luma(content.colours), blank, smooth, focus, ground])
     colours, *fine = spread_by_colour(planes, outlined, 0.8).split([3, 1, 1, 1, 1, 1])
-    return Correspondence(
-        queries,
-        dict(zip((donor.style for donor in donors), offers, strict=True)),
-        regions,
-        colours,
-        (torch.stack(others) @ weights / (ours + 0.01)).clamp(max=1.5),
-        kinship,
-        *fine,
-    )
-
-
-def _spread(pixels: Tensor) -> Tensor:
-    return luma(resize(pixels, (128, 128))).std()
+    return Correspondence(queries, offers, regions, colours, _gain(job.original, donors, weights), kinship, *fine)

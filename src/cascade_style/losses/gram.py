@@ -44,6 +44,8 @@ class Gram(Loss):
     The last two are at Caffe scale.
     """
     regions: MatchedRegions = "all"
+    emphasis: float | None = Field(None, gt=0, le=4)
+    """If given, the factor on the style's features. A little over 1 makes up the contrast that few steps leave out."""
 
     @model_validator(mode="after")
     def _one_weight_a_layer(self) -> Self:
@@ -51,9 +53,13 @@ class Gram(Loss):
             raise ValueError("layers must differ, and layer_weights needs one number for each")
         return self
 
+    def _emphasised(self, goals: list[Moments]) -> list[Moments]:
+        factor = self.emphasis
+        return [Moments(factor * goal.mean, factor**2 * goal.gram) for goal in goals] if factor else goals
+
     def _goals(self, match: Match, job: Job, context: Context) -> list[Moments]:
         by_layer = zip(*(donor_moments(donor, self.layers, context) for donor in match.donors), strict=True)
-        goals = [mixture(list(parts), match.weights) for parts in by_layer]
+        goals = self._emphasised([mixture(list(parts), match.weights) for parts in by_layer])
         if job.blend < 1:
             own = region_moments(job.content, job.size, self.layers, context)[match.label]
             goals = [start.towards(goal, job.blend) for start, goal in zip(own, goals, strict=True)]
@@ -68,7 +74,7 @@ class Gram(Loss):
     def _matched(self, job: Job, context: Context) -> Additive:
         found = correspond(job, context)
         partition, areas, blankness = Partition(found, job.size, self.layers), found.areas, found.blankness
-        goals = taken_moments(found, job, self.layers, context)
+        goals = self._emphasised(taken_moments(found, job, self.layers, context))
         if job.blend < 1:
             own = as_moments(add_up(map(partition.sums, views(job.content.pixels, self.layers, context))))
             goals = [start.towards(goal, job.blend) for start, goal in zip(own, goals, strict=True)]

@@ -32,9 +32,9 @@ class Neighbors(Loss):
     """layers: each layer's centred cosine, averaged. stacked: the paper's, of all the layers over their widths."""
     turns: Turns = "mirrored"
     """The positions in which the style is read. More of them let strokes follow the content's outlines."""
-    guidance: float = Field(0.25, ge=0, le=10)
+    guidance: float = Field(0.15, ge=0, le=10)
     """How much the correspondence counts in a match, against the cosine. At 0 it is not used, nor are masks."""
-    variety: float = Field(0.3, ge=0, le=1)
+    variety: float = Field(0.8, ge=0, le=1)
     """Favour the style's hypercolumns that nothing matches well."""
     dimensions: int = Field(96, ge=0)
     """Match on this many principal components; 0 is all of them."""

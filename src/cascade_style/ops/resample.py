@@ -67,6 +67,11 @@ def blur(x: Tensor, sigma: float, radius: int | None = None) -> Tensor:
     return F.conv2d(F.conv2d(x, taps[:, :, None], groups=len(taps)), taps[..., None], groups=len(taps))[0]
 
 
+def blur_within(x: Tensor, weights: Tensor, sigma: float) -> Tensor:
+    """Return the Gaussian blur in which each position counts by its `(1, H, W)` weight."""
+    return blur(x * weights, sigma) / (blur(weights, sigma) + 1e-6)
+
+
 def spread_by_colour(x: Tensor, guide: Tensor, sigma: float) -> Tensor:
     """Enlarge a map to a small picture's size, along its edges: joint bilateral upsampling (Kopf et al. 2007).
 

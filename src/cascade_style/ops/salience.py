@@ -27,7 +27,7 @@ def subject(features: Tensor) -> Tensor:
     for _ in range(_WALK_STEPS):
         ground = steps @ ground
     found = (1 - ground / ground.quantile(0.85).clamp(min=1e-6)).clamp(min=0).view(1, height, width)
-    return found.minimum(2 * blur(found, 1))  # A lone odd feature is a blemish, not a subject.
+    return found.minimum(3 * blur(found, 1.5) - 0.5).clamp(min=0)  # A few odd features are a blemish, not a subject.
 
 
 def focus(features: Tensor, attention: Tensor, subject: Tensor) -> Tensor:
