@@ -115,7 +115,8 @@ def describe(picture: Picture, dino: Callable[[], Dino]) -> Description:
         near = (blur(resize(detail, size_of(colours), "bilinear"), 0.7) + _FAINT).log()
         wide = torch.cat([subject, (resize(detail, cells, "bilinear") + _FAINT).log()])
         inside, far = spread_by_colour(wide, colours, 3.5).split(1)
-        inside = inside.minimum(2 * resize(blur(subject, 0.7), size_of(colours), "bilinear"))
+        around = 2 * resize(blur(subject, 0.7), size_of(colours), "bilinear")
+        inside = inside.clamp(around - 1, around)  # Colour decides only near the outline: a dark eye is no dark ground.
         return Description(
             F.normalize(features - features.mean((1, 2), keepdim=True), dim=0),
             colours,

@@ -27,6 +27,10 @@ _COMPONENTS = 48
 _TEMPERATURE = 0.05
 _VIVID = 0.7
 """The share of a style's saturation that is not held against it. At 0, a dull place is drawn to the style's greys."""
+_TONE = slice(_COMPONENTS, _COMPONENTS + 1)
+"""Where tone lies in the vectors."""
+_HEEDLESS = 0.7
+"""The share of a difference in tone that a ground overlooks."""
 _PAPER = 12.0
 """How strongly a ground is drawn to a drawing's bare paper, whatever its own tone."""
 _UNRELATED, _RELATED = 0.35, 0.55
@@ -145,7 +149,8 @@ def _uses(plans: list[Tensor], regions: Tensor, blank: Tensor, styles: list[Desc
 def _keys(looks: Tensor, style: Description, serving: Tensor, tint: Tensor) -> Tensor:
     """Return the partners of the queries, but for the price, which is added to the last channel."""
     bias = _VIVID * (tint * style.tint).square().sum(0) - looks.square().sum(0)
-    penalties = style.marks.clamp(max=1.5), _PAPER * style.ink, _FORBIDDEN * (1 - serving)
+    tone = looks[_TONE]
+    penalties = tone, tone.square(), style.marks.clamp(max=1.5), _PAPER * style.ink, _FORBIDDEN * (1 - serving)
     return torch.cat([looks, -torch.cat(penalties), bias[None] / 2])
 
 
@@ -185,7 +190,9 @@ def correspond(job: Job, context: Context, cues: Cues | None = None) -> Correspo
 
     labels, ones = [match.label for match in matches if match.label], torch.ones_like(ground)
     shares = job.shares(labels, content.size) if labels else ones
-    queries = torch.cat([looks, cues.calm * ground.maximum(smooth), cues.calm * ground, shares, ones])
+    # A ground heeds tone less, or a sky that pales to one side would be cut in two: this takes back part of that cost.
+    heedless = _HEEDLESS * ground * torch.cat([looks[_TONE], -ones / 2])
+    queries = torch.cat([looks, heedless, cues.calm * ground.maximum(smooth), cues.calm * ground, shares, ones])
     keys = [
         _keys(x, style, torch.stack([serves(m, donor.style, x) for m in matches]), cues.color * _tint_gain(kinship))
         for donor, style, x in zip(donors, styles, theirs, strict=True)
