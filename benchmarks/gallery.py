@@ -45,6 +45,17 @@ def _unpaired_cases(masks: list[Image.Image], style: Path) -> list:
     ]
 
 
+def headline(pictures: Path, out: Path, landscape: Path) -> None:
+    """Write the README's picture, given `art`'s landscape, and the sheet of a face."""
+    face, portrait = pictures / "astronaut.jpg", pictures / "tanguy.jpg"
+    pair = [(face, "content"), (portrait, "style")]
+    faces = [(cs.stylize(face, portrait, name), name) for name in ("art", "semantic", "fast")]
+    contact_sheet([*pair, *faces], 5, 320).save(out / "faces.jpg", quality=86)
+    scene = [(pictures / "palace.jpg", "content"), (pictures / "church.jpg", "style"), (landscape, "art")]
+    rows = [np.asarray(contact_sheet(cells, 3, 512)) for cells in ([*pair, faces[0]], scene)]
+    Image.fromarray(np.concatenate(rows)).save(out / "result.jpg", quality=86)
+
+
 def gallery(pictures: Path, out: Path, *, results: Path | None = None) -> None:
     """Write the sheets.
 
@@ -67,7 +78,7 @@ def gallery(pictures: Path, out: Path, *, results: Path | None = None) -> None:
         for sheet, style in (("paintings", church), ("photographs", gate)):
             cells = [(path, name) for name, path in made.items() if pair_for(name, pictures)[1] == style]
             save(sheet, [(palace, "content"), (style, "style"), *cells], 4, 400)
-        save("result", [(palace, "content"), (church, "style"), (made["art"], "art")], 3, 560)
+        headline(pictures, out, made["art"])
     masks = [Image.fromarray(np.uint8(255 * mask.pixels)) for mask in cs.find_masks(palace, gate)]
     tinted = [
         Image.blend(Image.open(path), mask.filter(ImageFilter.BoxBlur(1)), 0.5)
