@@ -58,9 +58,8 @@ class Overlay(Method):
         if self.spare_focus or self.spare_plain:
             found = correspond(job, context)
             job = replace(job, correspondence=found)
-            share = (1 - self.spare_focus * found.focus) * (
-                1 - self.spare_plain * found.blank.maximum(found.smooth)
-            ) ** 2
+            plain = found.blank.maximum(found.smooth)
+            share = (1 - self.spare_focus * found.focus) * (1 - self.spare_plain * plain) ** 2
             amount = resize(amount * share, job.size, "bilinear")
         change = self.detail.run(job, context) - job.content.pixels
         return change.sub_(blur(change, self.sigma)).mul_(amount).add_(job.content.pixels)

@@ -114,10 +114,10 @@ class Fast(FeedForward):
     def stylize(self, one: Pass) -> Tensor:
         start = self.start(one)
         x = _moved(one, "end", self.decode(self.features(start, one), start, one), 0, _COLOUR_TRANSPORT)
-        if one.shares is None:
-            curves = one.fitted("curves", lambda: tone_curves(x, one.matches[0], one.job.blend))
-            x = as_map(curves(as_rows(x)), x)
-        return x
+        if one.shares is not None:
+            return x
+        curves = one.fitted("curves", lambda: tone_curves(x, one.matches[0], one.job.blend))
+        return as_map(curves(as_rows(x)), x)
 
     def paint(self, job: Job, context: Context) -> Tensor:
         if self.sketch and max(job.size) > 2.5 * _SKETCH_SIDE:
