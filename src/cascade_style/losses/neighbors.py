@@ -50,7 +50,8 @@ class Neighbors(Loss):
     def _by_layer(self, bank: ColumnBank, chosen: Tensor, grid: Size, job: Job) -> Objective:
         goals = {}
         for layer, rows in bank.rows.items():
-            goal, own = F.normalize(rows[chosen] - bank.means[layer], dim=1), layer_size(job.size, layer)
+            goal, own = rows[chosen].sub_(bank.means[layer]), layer_size(job.size, layer)
+            F.normalize(goal, dim=1, out=goal)
             # For a layer coarser than the grid, it is cheaper to average the goals than to enlarge the layer.
             goals[layer] = on_grid(goal.unflatten(0, grid).permute(2, 0, 1), min(own, grid))
         means = bank.means

@@ -100,11 +100,11 @@ class _Compiled(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, steps: Sequence[Step], taps: Sequence[int], keep: bool) -> tuple[Tensor, ...]:
-        kept, outputs = [x.detach()], []
+        kept, outputs = list[Tensor | None]([x.detach()]), []
         for index, step in enumerate(steps):
             x = step.forward(x)
-            if keep:
-                kept.append(x.detach())
+            if keep:  # The stem's output is the largest map and the cheapest, so the way back makes it again.
+                kept.append(None if isinstance(step, Stem) and index not in taps else x.detach())
             if index in taps:
                 outputs.append(x)
         ctx.steps, ctx.taps = steps, taps
@@ -120,6 +120,7 @@ class _Compiled(torch.autograd.Function):
                 gradient = tap.contiguous() if gradient is None else gradient.add_(tap)
             y = kept.pop()
             if gradient is not None:
+                y = ctx.steps[index].forward(kept[-1]) if y is None else y
                 gradient = ctx.steps[index].backward(gradient, kept[-1], y)
             del y
         return gradient, None, None, None
