@@ -65,6 +65,28 @@ def test_a_drawing_leaves_the_ground_blank_and_draws_the_subject():
     assert np.quantile(ground, 0.02) > 225 and grey[80:144, 80:144].std() > 25
 
 
+def test_a_style_of_flat_shapes_gives_flat_areas_and_a_painting_does_not(context):
+    shapes, content = Image.new("RGB", (192, 192), "white"), picture("cat", (192, 128))
+    for index, colour in enumerate(["black", "crimson", "gold", "teal", "navy", "pink"] * 3):
+        left, top = 47 * index % 150, 29 * index % 150
+        ImageDraw.Draw(shapes).ellipse((left, top, left + 45, top + 30), colour)
+
+    def still(style):
+        grey = luma(cs.Flatten(spare_focus=0).run(cs.Job(content, (style,), content), context))
+        return float((grey.diff().abs() < 0.002).float().mean())
+
+    assert still(cs.Picture(tensor(shapes))) > 2 * still(picture("church", (152, 192)))
+
+
+def test_specks_cost_on_a_face_and_strokes_do_not(context):
+    content = picture("astronaut", (192, 192))
+    objective = cs.Specks().bind(cs.Job(content, (picture("cafe", (96, 72)),), content), context)
+    dotted, lined = content.pixels.clone(), content.pixels.clone()
+    dotted[:, ::6, ::6], lined[:, ::6] = 1, 1
+    plain, dots, lines = (float(objective(cs.View({"pixels": x}))) for x in (content.pixels, dotted, lined))
+    assert plain == 0 and dots > 20 * lines
+
+
 def test_strength_runs_steadily_from_the_photograph():
     made = [cs.stylize(CAT, TANGUY, strength=strength, effort=0.3).pixels for strength in (0.05, 0.3, 0.6, 1)]
     changes = [np.abs(pixels - np.asarray(CAT) / 255).mean() for pixels in made]

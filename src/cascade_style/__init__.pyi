@@ -32,6 +32,7 @@ from .losses import Neighbors as Neighbors
 from .losses import Palette as Palette
 from .losses import Patches as Patches
 from .losses import Range as Range
+from .losses import Specks as Specks
 from .losses import Splitting as Splitting
 from .losses import Strotss as Strotss
 from .losses import TotalVariation as TotalVariation
@@ -44,6 +45,7 @@ from .methods import Avatar as Avatar
 from .methods import Chroma as Chroma
 from .methods import Color as Color
 from .methods import Fast as Fast
+from .methods import Flatten as Flatten
 from .methods import Grid as Grid
 from .methods import Linear as Linear
 from .methods import Optimize as Optimize

@@ -9,9 +9,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..ops.resample import Size, at_most, luma, resize, size_of
+from ..ops.resample import Size, at_most, blur, luma, resize, size_of
 from ..ops.sampling import scattered
 from .picture import Picture
+
+
+def region_means(x: Tensor, regions: Tensor) -> Tensor:
+    return (regions * x).sum((1, 2)) / regions.sum((1, 2))
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,10 @@ class Correspondence:
     """The styles' contrast of light and dark over the content's."""
     kinship: Tensor
     """From 0 to 1, how far the styles show the same things as the content."""
+    flatness: Tensor
+    """From 0 to 1, how far they are made of flat areas."""
+    drawing: Tensor
+    """From 0 to 1, how far they are lines of one hue on paper."""
     shade: Tensor
     """The part of the content's light and shade that `colours` stands in for. This and the rest are `(1, h, w)`."""
     blank: Tensor
@@ -57,8 +65,7 @@ class Correspondence:
     @property
     def blankness(self) -> list[float]:
         """How much of each region is blank."""
-        blank = resize(self.blank, size_of(self.regions), "bilinear")
-        return ((self.regions * blank).sum((1, 2)) / self.regions.sum((1, 2))).tolist()
+        return region_means(resize(self.blank, size_of(self.regions), "bilinear"), self.regions).tolist()
 
     def labels(self, size: Size) -> Tensor:
         """Return each position's region, as `(H, W)` bytes."""
@@ -78,6 +85,7 @@ class Correspondence:
         """Return the content's fine light and shade on the styles' colours."""
         grey, size = luma(content), size_of(content)
         detail = grey - resize(self.shade, size)
+        detail += 1.5 * self.drawing * (grey - blur(grey, 2)).clamp(max=0)  # A drawing traces the dark side of an edge.
         detail *= resize(self.gain * (1 - self.blank) * (1 - self.smooth / 2), size, "bilinear")
         return (resize(self.colours, size) + detail).clamp_(0, 1)
 

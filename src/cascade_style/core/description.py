@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 import torch.nn.functional as F
@@ -16,6 +17,8 @@ from .picture import Picture
 
 SEEN_SIDE, _GRID_SIDE, _TEXTURE_SIDE = 448, 64, 288
 """The long sides at which DINOv2 sees a picture, places are told apart, and local contrast is measured."""
+_FLAT, _SHADED = 0.5, 0.7
+"""The median step of colour over the mean, in the busy parts of cut paper, and of the flattest brushwork."""
 _FAINT = 0.003
 """Local contrast below this is noise."""
 
@@ -32,6 +35,8 @@ class Description:
     """Contrast again, but taken over like colours nearby, so that an outline does not count."""
     subject: Tensor
     focus: Tensor
+    flatness: Tensor
+    """From 0 to 1, how far the picture is flat areas with sharp outlines, and not shading or brushwork."""
 
     @property
     def size(self) -> Size:
@@ -42,11 +47,14 @@ class Description:
         """From 0 to 1, how plainly the picture divides into a subject and a ground. An even split has a spread of ½."""
         return ((self.subject.std() - 0.22) / 0.15).clamp(0, 1)
 
-    @property
+    @cached_property
     def ground(self) -> Tensor:
         """From 0 to 1, what is mere background: outside a clear subject, and plainer or more blurred than it."""
         outside = 1 - self.subject
-        return self.clarity * outside * (2 - 1.5 * blur_within(self._roughness, outside, 2.5)).clamp(0, 1)
+        rough, weight = spread_by_colour(torch.cat([self._roughness * outside, outside]), self.colours, 2.5).split(1)
+        # Over like colours, a sky beside trees is plain; over all colours, so is a blemish on a lawn.
+        rough = blur_within(self._roughness, outside, 2.5).minimum(rough / (weight + 1e-6))
+        return self.clarity * outside * (2 - 1.5 * rough).clamp(0, 1)
 
     @property
     def smooth(self) -> Tensor:
@@ -75,11 +83,16 @@ class Description:
         return 4 * (self.contrast + _FAINT / 2) / (self.contrast.quantile(0.8) + _FAINT)
 
     @property
-    def ink(self) -> Tensor:
-        """In a drawing, which is one hue on a light ground, how much darker each place is than the paper. Else 0."""
+    def drawing(self) -> Tensor:
+        """From 0 to 1, how far the picture is one hue on a light ground."""
         spreads = spectrum(moments(as_rows(self.colours)).covariance)[0].sqrt().tolist()
         one_hue = min(1.0, max(0.0, 3 - 10 * spreads[1] / (spreads[2] + 1e-3)))
-        return one_hue * lightness(self.colours).quantile(0.7) * (1 - self.tone)
+        return one_hue * lightness(self.colours).quantile(0.7)
+
+    @property
+    def ink(self) -> Tensor:
+        """In a drawing, how much darker each place is than the paper. Else 0."""
+        return self.drawing * (1 - self.tone)
 
     @property
     def tint(self) -> Tensor:
@@ -103,6 +116,15 @@ def _standing(x: Tensor) -> Tensor:
     return ((below + above) / (2 * len(ordered)) + (0.5 + (x - x.mean()) / (4 * spread)).clamp(0, 1)) / 2
 
 
+def _flatness(pixels: Tensor) -> Tensor:
+    """Among flat areas, a few steps of colour are large and most are nil: their median is far below their mean."""
+    across, down = pixels.diff(dim=2)[:, 1:], pixels.diff(dim=1)[:, :, 1:]
+    steps = (across.square() + down.square()).mean(0, keepdim=True).sqrt()
+    usual = blur(steps, 6)
+    relative = ((steps + _FAINT / 10) / (usual + _FAINT))[usual >= usual.quantile(0.9) / 3]
+    return ((_SHADED - relative.median() / relative.mean()) / (_SHADED - _FLAT)).clamp(0, 1)
+
+
 def describe(picture: Picture, dino: Callable[[], Dino]) -> Description:
     def measure() -> Description:
         pixels = picture.resized(workable(at_most(picture.size, SEEN_SIDE))).pixels
@@ -113,17 +135,15 @@ def describe(picture: Picture, dino: Callable[[], Dino]) -> Description:
         detail = (grey - blur(grey, 2)).abs()
         # Taken over like colours nearby, neither the subject nor the contrast of its outline leaks into the ground.
         near = (blur(resize(detail, size_of(colours), "bilinear"), 0.7) + _FAINT).log()
-        wide = torch.cat([subject, (resize(detail, cells, "bilinear") + _FAINT).log()])
-        inside, far = spread_by_colour(wide, colours, 3.5).split(1)
-        around = 2 * resize(blur(subject, 0.7), size_of(colours), "bilinear")
-        inside = inside.clamp(around - 1, around)  # Colour decides only near the outline: a dark eye is no dark ground.
+        far = spread_by_colour((resize(detail, cells, "bilinear") + _FAINT).log(), colours, 3.5)
         return Description(
             F.normalize(features - features.mean((1, 2), keepdim=True), dim=0),
             colours,
             (((near + far) / 2).exp() - _FAINT).clamp(min=0),
             (far.exp() - _FAINT).clamp(min=0),
-            ((inside - 0.3) / 0.4).clamp(0, 1),
+            salience.outlined(subject, colours),
             spread_by_colour(salience.focus(features, attention, subject), colours, 1.2),
+            _flatness(pixels),
         )
 
     return picture.remember("description", measure)

@@ -16,7 +16,7 @@ from ..ops.resample import Size, at_most, blur_within, luma, resize, spread_by_c
 from ..ops.rows import as_map, as_rows, product
 from ..ops.segments import cluster
 from .context import Context
-from .correspondence import Correspondence, Offer
+from .correspondence import Correspondence, Offer, region_means
 from .description import SEEN_SIDE, Description, describe, lightness
 from .job import Donor, Job, serves
 from .method import area
@@ -138,7 +138,7 @@ def _regions(looks: Tensor, shares: Tensor, count: int) -> Tensor:
 
 def _uses(plans: list[Tensor], regions: Tensor, blank: Tensor, styles: list[Description]) -> list[Tensor]:
     """Return what each region takes of each style. A blank one shuns places beside a mark: they would litter it."""
-    blankness, uses = (regions * blank).sum((1, 2)) / regions.sum((1, 2)), []
+    blankness, uses = region_means(blank, regions), []
     for plan, style in zip(plans, styles, strict=True):
         shunned = blankness[:, None, None] * F.max_pool2d(style.marks, 5, 1, 2)
         uses.append((regions.flatten(1) @ plan).unflatten(1, style.size) * (-shunned).exp())
@@ -209,4 +209,6 @@ def correspond(job: Job, context: Context, cues: Cues | None = None) -> Correspo
     outlined = job.original.resized(at_most(workable(job.original.size), _OUTLINE_SIDE)).pixels
     planes = torch.cat([colours, luma(content.colours), blank, smooth, focus, ground])
     colours, *fine = spread_by_colour(planes, outlined, 0.8).split([3, 1, 1, 1, 1, 1])
-    return Correspondence(queries, offers, regions, colours, _gain(job.original, donors, weights), kinship, *fine)
+    gain = _gain(job.original, donors, weights)
+    flatness, drawing = weights @ torch.stack([torch.stack([style.flatness, style.drawing]) for style in styles])
+    return Correspondence(queries, offers, regions, colours, gain, kinship, flatness, drawing, *fine)

@@ -13,6 +13,7 @@ from .neighbors import Neighbors
 from .palette import Palette
 from .patches import Patches
 from .range import Range
+from .specks import Specks
 from .splitting import Splitting
 from .strotss import Strotss
 from .variation import TotalVariation
@@ -31,6 +32,7 @@ __all__ = [
     "Palette",
     "Patches",
     "Range",
+    "Specks",
     "Splitting",
     "Strotss",
     "TotalVariation",

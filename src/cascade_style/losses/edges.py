@@ -22,7 +22,7 @@ class Edges(Loss):
     softening: float = Field(0.0, ge=0, le=1)
     """At 0 strong edges count most; at 1 an edge drawn across a smooth area costs as much as a strong one lost."""
     focus: float | None = Field(None, ge=0, le=100)
-    """If given, edges count this much more at the subject's focus, and not at all on a blank ground."""
+    """If given, edges count this much more at the subject's focus, thrice in a drawing, and not on a blank ground."""
 
     @property
     def corresponds(self) -> bool:
@@ -35,12 +35,14 @@ class Edges(Loss):
     def bind(self, job: Job, context: Context) -> Objective:
         goal = torch.cat(differences(luma(job.content.pixels)))
         emphasis = (goal.square().sum(0) + 0.02**2) ** (-self.softening / 2)
+        weight = torch.ones_like(goal[0, 0, 0])
         if self.focus is not None:
-            emphasis = emphasis * correspond(job, context).importance(job.size, self.focus).sqrt()
+            found = correspond(job, context)
+            emphasis, weight = emphasis * found.importance(job.size, self.focus).sqrt(), 1 + 2 * found.drawing
         goal = goal * emphasis
 
         def objective(view: View) -> Tensor:
             ours = torch.cat(differences(luma(view[PIXELS]))) * emphasis
-            return 1 - (ours * goal).mean() * (ours.square().mean() * goal.square().mean() + 1e-14).rsqrt()
+            return weight * (1 - (ours * goal).mean() * (ours.square().mean() * goal.square().mean() + 1e-14).rsqrt())
 
         return objective

@@ -5,6 +5,7 @@ from .chroma import Chroma
 from .color import Color
 from .fast import Fast
 from .feedforward import AAMS, WCT, WCT2, AdaIN, Avatar, Linear
+from .flatten import Flatten
 from .optimize import Grid, Optimize, Paint, Pixels, Pyramid
 from .overlay import Overlay
 from .quilt import Quilt
@@ -23,6 +24,7 @@ __all__ = [
     "Chroma",
     "Color",
     "Fast",
+    "Flatten",
     "Grid",
     "Linear",
     "Optimize",

@@ -1,5 +1,6 @@
 """The colours that a picture has, whatever their proportions."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -8,9 +9,13 @@ from torch import Tensor
 
 from .moments import moments
 from .patches import nearest, principal_axes
+from .resample import blur
 from .rows import as_map, as_rows
+from .segments import cluster
 
 _SIDE = 32
+_TIE = 0.004
+"""Colours whose squared distances from a pixel differ by less than this share its vote."""
 _BRIGHTNESS = 0.45
 """A difference in brightness counts this much against one in colour: shading is no foreign colour."""
 
@@ -56,3 +61,28 @@ class NearestColours(NamedTuple):
     def __call__(self, pixels: Tensor) -> Tensor:
         at = (pixels.flip(0).permute(1, 2, 0) * 2 - 1).nan_to_num_().clamp_(-1, 1)
         return F.grid_sample(self.table[None], at[None, None], align_corners=True)[0, :, 0]
+
+
+def main_colours(colours: Tensor, count: int) -> Tensor:
+    """Return up to `count` of these `(N, 3)` colours: the most typical of each cluster, so that none is a mixture."""
+    few = colours[:: max(1, len(colours) // 4096)].cpu()
+    labels = cluster(few, count)
+    members = (few[labels == label] for label in labels.unique())
+    return torch.stack([x[(x - x.median(0).values).square().sum(1).argmin()] for x in members]).to(colours.device)
+
+
+def flat_areas(pixels: Tensor, palette: Tensor, sigma: float) -> Tensor:
+    """Give each pixel the one of these `(K, 3)` colours that most of its neighbours are nearest to.
+
+    The votes are raised to a power, not counted for a winner, so that outlines have no jagged steps.
+    """
+    total, weights = torch.zeros_like(pixels), torch.zeros_like(pixels[:1])
+
+    def distance(colour: Tensor) -> Tensor:
+        return (pixels - colour).square_().sum(0, keepdim=True)
+
+    least = reduce(torch.minimum, map(distance, palette[..., None, None]))
+    for colour in palette[..., None, None]:
+        votes = blur(distance(colour).sub_(least).div_(-_TIE).clamp_(min=-20).exp_(), sigma).clamp_(min=1e-3).pow_(8)
+        total, weights = total.addcmul_(votes, colour), weights.add_(votes)
+    return total / weights

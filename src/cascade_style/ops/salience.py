@@ -1,9 +1,10 @@
 """What a picture is of, from DINOv2's features: its subject, and the part of that which draws the eye."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .resample import blur, size_of
+from .resample import blur, resize, size_of, spread_by_colour
 from .rows import as_rows, product
 
 _WALK_STEPS = 12
@@ -28,6 +29,19 @@ def subject(features: Tensor) -> Tensor:
         ground = steps @ ground
     found = (1 - ground / ground.quantile(0.85).clamp(min=1e-6)).clamp(min=0).view(1, height, width)
     return found.minimum(3 * blur(found, 1.5) - 0.5).clamp(min=0)  # A few odd features are a blemish, not a subject.
+
+
+def outlined(subject: Tensor, colours: Tensor) -> Tensor:
+    """Fit a subject to the edges of a small picture of it, and sharpen it.
+
+    A cell that an outline crosses counts as subject, so its colour is trusted less than those further in.
+    """
+    trusted = subject.lerp(-F.max_pool2d(-subject, 3, 1, 1), 0.85)
+    within, without = spread_by_colour(torch.cat([trusted, 1 - subject]), colours, 3.5).split(1)
+    near, wide = (2 * resize(blur(subject, sigma), size_of(colours), "bilinear") for sigma in (0.7, 2.0))
+    # Colour decides only near the outline: a dark eye is no dark ground.
+    inside = (within / (within + without + 1e-6)).clamp(2.5 * wide.minimum(near) - 3.2, near)
+    return ((inside - 0.25) / 0.4).clamp(0, 1)
 
 
 def focus(features: Tensor, attention: Tensor, subject: Tensor) -> Tensor:
