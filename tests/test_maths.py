@@ -19,7 +19,7 @@ from cascade_style.methods.optimize.descent import LBFGS, Adam
 from cascade_style.methods.smooth import solve_matting, weighted_least_squares
 from cascade_style.nets.decoder import high_bands
 from cascade_style.ops.local_affine import carry
-from cascade_style.ops.lut import apply_lut, fit_lut
+from cascade_style.ops.lut import fit_lut
 from cascade_style.ops.matting import Laplacian
 from cascade_style.ops.moments import match_channels, moments, transport, whiten_and_colour
 from cascade_style.ops.resample import box, resize
@@ -123,7 +123,7 @@ def test_a_lut_fits_a_curve_and_a_channel_swap():
     table, errors = fit_lut(before, before.flip(1) ** 1.5)
     assert errors.mean() < 0.002
     assert_close(
-        apply_lut(table, torch.tensor([[0.81, 0.25, 0.49]])), torch.tensor([[0.343, 0.125, 0.729]]), atol=0.01, rtol=0
+        table(torch.tensor([[0.81, 0.25, 0.49]])), torch.tensor([[0.343, 0.125, 0.729]]), atol=0.01, rtol=0
     )
 
 

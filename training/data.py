@@ -16,7 +16,7 @@ SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff"}
 MOST_PICTURES = 4000  # They are held in memory.
 
 
-def _tensor(image: Image.Image) -> Tensor:
+def as_tensor(image: Image.Image) -> Tensor:
     return torch.from_numpy(np.array(image)).permute(2, 0, 1) / 255
 
 
@@ -44,10 +44,16 @@ class Pictures:
             (part.paintings if "paintings" in path.relative_to(folder).parts else part.photos).append(image)
         return training, validation
 
+    def view(self, image: Image.Image, share: float, long_side: int) -> Tensor:
+        """Return a random part of a picture, whose sides are this share of the picture's."""
+        left, top = ((1 - share) * side * float(torch.rand(())) for side in image.size)
+        part = image.crop((left, top, left + share * image.width, top + share * image.height))
+        return as_tensor(ImageOps.contain(part, (long_side, long_side), Image.Resampling.LANCZOS))
+
     def _crop(self, image: Image.Image, side: int, long_side: float) -> Tensor:
         span = min(side * max(1, max(image.size) / long_side), *image.size)
         left, top = random.uniform(0, image.width - span), random.uniform(0, image.height - span)
-        crop = _tensor(image.resize((side, side), Image.Resampling.LANCZOS, (left, top, left + span, top + span)))
+        crop = as_tensor(image.resize((side, side), Image.Resampling.LANCZOS, (left, top, left + span, top + span)))
         return (crop.flip(2) if random.random() < 0.5 else crop).to(self.device)
 
     def content(self, side: int) -> Tensor:
@@ -100,5 +106,5 @@ def _strokes(side: int, palette: Tensor) -> Tensor:
         if outline:
             draw.line(ends, (20, 20, 25), width + 2 * outline)
         draw.line(ends, colours[min(near, 255)] if random.random() < 0.6 else random.choice(colours), width)
-    texture = _tensor(canvas.filter(ImageFilter.GaussianBlur(random.uniform(0, 1))).reduce(2))
+    texture = as_tensor(canvas.filter(ImageFilter.GaussianBlur(random.uniform(0, 1))).reduce(2))
     return (texture + random.uniform(0, 0.03) * torch.randn(1, side, side)).clamp(0, 1)

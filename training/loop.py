@@ -17,9 +17,10 @@ Objective = Callable[[float], dict[str, Tensor]]
 def fit(net: nn.Module, objective: Objective, steps: int, rate: float, checkpoint: Path) -> None:
     """Train a network, or a part of one, for `steps` in all, carrying on from the checkpoint if there is one."""
     net.to(memory_format=torch.channels_last).requires_grad_(True)
-    kernels = [p for p in net.parameters() if p.ndim == 4 and min(p.shape[:2]) >= 16]
+    rank = max(p.ndim for p in net.parameters())
+    kernels = [p for p in net.parameters() if p.ndim == rank and min(p.shape[:2]) >= 16]
     rest = [p for p in net.parameters() if not any(p is kernel for kernel in kernels)]
-    matrices = [p.detach().permute(0, 2, 3, 1).view(len(p), -1) for p in kernels]  # Muon takes only two dimensions.
+    matrices = [p.detach().movedim(1, -1).view(len(p), -1) for p in kernels]  # Muon takes only two dimensions.
     optimisers = [
         torch.optim.Muon(matrices, rate, weight_decay=0.01, adjust_lr_fn="match_rms_adamw"),
         torch.optim.Adam(rest, rate, betas=(0.9, 0.99)),
@@ -39,7 +40,7 @@ def fit(net: nn.Module, objective: Objective, steps: int, rate: float, checkpoin
             sum(terms.values()).backward()
             if nn.utils.clip_grad_norm_(net.parameters(), 1.0).isfinite():
                 for matrix, kernel in zip(matrices, kernels, strict=True):
-                    matrix.grad = None if kernel.grad is None else kernel.grad.permute(0, 2, 3, 1).flatten(1)
+                    matrix.grad = None if kernel.grad is None else kernel.grad.movedim(1, -1).flatten(1)
                 for optimiser, scale in zip(optimisers, (1, 0.3), strict=True):
                     optimiser.param_groups[0]["lr"] = scale * rate * min((step + 1) / 30, 1, 1.5 * (1 - step / steps))
                     optimiser.step()

@@ -48,12 +48,14 @@ from .methods import Fast as Fast
 from .methods import Flatten as Flatten
 from .methods import Grid as Grid
 from .methods import Linear as Linear
+from .methods import Look as Look
 from .methods import Optimize as Optimize
 from .methods import Overlay as Overlay
 from .methods import Paint as Paint
 from .methods import Pixels as Pixels
 from .methods import Pyramid as Pyramid
 from .methods import Quilt as Quilt
+from .methods import Relight as Relight
 from .methods import Reshuffle as Reshuffle
 from .methods import Sharpen as Sharpen
 from .methods import Smooth as Smooth

@@ -27,15 +27,18 @@ from .stores import Checkpoints
 
 def look_up_table(content: Source, result: Result) -> tuple[str, str]:
     """Return the `.cube` text that best turns the content into the result, and a sentence on how well it does."""
+    space = profiles.describe(result.profile)
+    if result.lut and result.lut.curves is None:
+        return cube_text(result.lut.table.numpy(), space), f"The LUT is for {space}. It is exact."
     size = fitted(result.pixels.shape[:2], min(1024, max(result.pixels.shape[:2])))
     (before, alpha), (after, _) = content.pixels(size, result.profile), result.as_source().pixels(size, result.profile)
     visible = slice(None) if alpha is None else alpha.ravel() > 0
-    table, errors = fit_lut(
+    lut, errors = fit_lut(
         torch.from_numpy(before.reshape(-1, 3)[visible]), torch.from_numpy(after.reshape(-1, 3)[visible])
     )
-    space, levels = profiles.describe(result.profile), 255 * errors
+    levels = 255 * errors
     verdict = "" if levels.mean() < 3 else " One table cannot follow a look that changes from region to region."
-    return cube_text(table.numpy(), space), (
+    return cube_text(lut.table.numpy(), space), (
         f"The LUT is for {space}. It matches the result within {levels.mean():.1f} levels of 255 on average, "
         f"and {levels.quantile(0.95):.1f} for 95% of the pixels.{verdict}"
     )
@@ -81,7 +84,7 @@ def deliver(plan: Plan, to: Destination, on_progress: Callable[[Progress], None]
     if to.output:
         format_for(to.output, run.size, run.metadata)
     if to.lut and not run.method.photographic:
-        raise StyleError(f"--lut: {run.method.label} paints, which a table of colours cannot do; try photo or color")
+        raise StyleError(f"--lut: {run.method.label} paints, which a table of colours cannot do; try look")
     stage_files = _stage_files(to.stages, run) if to.stages else []
     for path in stage_files:
         check_writable(path, to.overwrite, [*plan.inputs, *filter(None, [to.output])])

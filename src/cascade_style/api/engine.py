@@ -17,15 +17,16 @@ from ..errors import MAX_STAGES, TOO_MANY_STAGES, StyleError
 from ..io.metadata import Metadata
 from ..io.sizes import Size, fitted
 from ..io.source import Source
-from ..methods import Color
+from ..methods import Color, Cube
 from ..nets.hub import weights_file
+from ..ops.lut import Lut
 from ..ops.resample import resize
 from ..recipes.build import build, to_toml, with_settings, with_start
 from ..recipes.documents import Document, count_stages
 from .log import Log
 from .machine import choose_device, forecast, tile_that_fits, usual_tile
 from .options import Options
-from .pictures import doodle_canvas, prepared_style, to_picture, with_colours_of
+from .pictures import doodle_canvas, prepared_style, to_lut, to_picture, with_colours_of
 from .plan import Plan
 from .regions import with_regions
 from .result import Interrupted, Result, Stage
@@ -48,6 +49,8 @@ def method_of(options: Options, document: Document | None, start: Any) -> Method
 
 
 def _check_suits(method: Method, plan: Plan) -> None:
+    if not plan.cube and any(isinstance(leaf, Cube) for leaf in method.leaves):
+        raise StyleError("this recipe applies a table of colours; give the .cube file as the style")
     if (plan.content_mask or plan.options.auto_masks) and not method.uses_masks:
         raise StyleError(f"{method.label} cannot use masks; try semantic for paintings, or photo for photographs")
     if len(plan.styles) > 1 and not method.mixes_styles:
@@ -141,6 +144,8 @@ class Run:
             options.strength,
             plan.assigned,
             plan.doodle,
+            profile=self.profile,
+            lut=to_lut(plan.cube) if plan.cube else None,
         )
         if plan.doodle and options.strength:
             canvas = Picture(doodle_canvas(job, self.context.generator("doodle")), None, content.masks)
@@ -151,6 +156,10 @@ class Run:
         return (
             with_colours_of(job.original.pixels, pixels) if self.plan.options.keep_colors and job.strength else pixels
         )
+
+    def lut(self, job: Job) -> Lut | None:
+        """Return the table that gives exactly the run's result, if there is one."""
+        return None if self.plan.options.keep_colors or not job.strength else self.method.lut(job, self.context)
 
     def result(self, job: Job, pixels: Tensor, stages: list[Stage] | None = None) -> Result:
         array = self.finish(job, pixels).permute(1, 2, 0).contiguous().cpu().numpy()
@@ -185,7 +194,8 @@ class Run:
 
             self.context.callback, self.context.store = callback, store
             try:
-                return self.result(job, self.method.run(job, self.context), log.stages)
+                result = self.result(job, self.method.run(job, self.context), log.stages)
+                return replace(result, lut=self.lut(job))
             except KeyboardInterrupt:
                 so_far = (
                     None if log.latest is None else self.result(job, resize(log.latest.detach(), job.size).clamp(0, 1))

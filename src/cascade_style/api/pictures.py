@@ -5,8 +5,10 @@ from torch import Tensor
 
 from ..core.job import Job
 from ..core.picture import Picture
+from ..io.cube import Cube
 from ..io.sizes import Size
 from ..io.source import Source
+from ..ops.lut import Lut
 from ..ops.resample import blur, luma, resize
 
 
@@ -26,6 +28,10 @@ def prepared_style(source: Source, size: Size, profile: bytes | None, device: to
         source.prepared.clear()
     source.prepared[key] = picture
     return picture
+
+
+def to_lut(cube: Cube) -> Lut:
+    return Lut(torch.from_numpy(cube.table), None if cube.curves is None else torch.from_numpy(cube.curves))
 
 
 def with_colours_of(content: Tensor, pixels: Tensor) -> Tensor:

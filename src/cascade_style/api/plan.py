@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import StyleError, suggestion
+from ..io.cube import Cube
 from ..io.masks import Mask, read_mask
-from ..io.read import open_picture
+from ..io.read import open_picture, open_style
 from ..io.sizes import Size, check_size, fitted
 from ..io.source import Source
 from ..recipes.documents import Document, find, from_table
@@ -32,6 +33,8 @@ class Plan:
     start: Any = None
     """A start's name, a picture, a method, or a pair of "sroom" or "rc-sroom" and a document."""
     inputs: list[Path] = field(default_factory=list)
+    cube: Cube | None = None
+    """A table that was given as the style. Then there are no styles."""
 
     def size(self, photographic: bool) -> Size:
         asked, own = self.options.size, self.content.size
@@ -98,18 +101,35 @@ def _assignments(options: Options, mask: Mask, styles: int) -> dict[str, int]:
     return assigned
 
 
+def _cube_plan(options: Options, content: Source, cube: Cube, styles: int, inputs: list[Path]) -> Plan:
+    """A table is a whole look, so it takes the place of the recipe too."""
+    if styles > 1:
+        raise StyleError(f"{cube.name}: a .cube file is a whole look, and cannot be mixed with other styles")
+    if options.content_mask is not None or options.auto_masks:
+        raise StyleError(f"{cube.name}: a .cube file treats every place alike, so it takes no masks")
+    options = options.model_copy(update={"set": {}})
+    return Plan(options, from_table({"method": "cube"}, cube.name), content, [], inputs=inputs, cube=cube)
+
+
+def _paths(sources: list[Any]) -> list[Path]:
+    return [path for source in sources if (path := getattr(source, "path", None))]
+
+
 def plan(content: Any, style: Any, given: dict[str, Any]) -> Plan:
     options, document = resolve(given)
     several = list(style) if isinstance(style, list | tuple) else [style]
     _check_counts(options, len(several))
     picture = open_picture(content, "content")
-    styles = [open_picture(each, "style") for each in several]
+    opened = [open_style(each) for each in several]
+    styles = [each for each in opened if isinstance(each, Source)]
     start = start_of(options.init)
     if isinstance(options.size, int):
         check_size("--size", *reversed(fitted(picture.size, options.size)))
     if options.weights and not options.weights.is_file():
         raise StyleError(f"{options.weights}: no such weights file")
-    sources, regions = [picture, *styles, start, document], dict[str, Any]()
+    sources, regions = [picture, *opened, start, document], dict[str, Any]()
+    if cubes := [each for each in opened if isinstance(each, Cube)]:
+        return _cube_plan(options, picture, cubes[0], len(opened), _paths(sources))
     if options.content_mask is not None:
         ours, *theirs = (open_picture(mask, "mask") for mask in (options.content_mask, *options.style_mask))
         mask, sources = read_mask(ours, picture.size), [*sources, ours, *theirs]
@@ -119,5 +139,4 @@ def plan(content: Any, style: Any, given: dict[str, Any]) -> Plan:
             "assigned": _assignments(options, mask, len(styles)),
             "doodle": ours.size == picture.size and (ours.rgb == picture.rgb).min() > 0,
         }
-    inputs = [path for source in sources if (path := getattr(source, "path", None))]
-    return Plan(options, document, picture, styles, start=start, inputs=inputs, **regions)
+    return Plan(options, document, picture, styles, start=start, inputs=_paths(sources), **regions)

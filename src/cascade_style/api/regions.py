@@ -1,7 +1,6 @@
 """Give the pictures their regions: from masks, or found in the pictures themselves."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,28 +8,16 @@ import torch
 from torch import Tensor
 
 from ..core.picture import Picture
+from ..core.regions import with_like_regions, with_masks
 from ..errors import StyleError
 from ..io.masks import Mask, pair
 from ..io.read import open_picture
 from ..io.write import Output
 from ..nets.dino import load_dino
 from ..ops.resample import at_most, resize
-from ..ops.segments import corresponding_regions, snap
 from .machine import choose_device
 from .pictures import to_picture
 from .plan import Plan
-
-_MASK_SIDE = 384
-COLOURS = ["#0000ff", "#00ff00", "#ff0000", "#ffff00", "#ffffff", "#000000", "#ff00ff", "#00ffff", "#808080"]
-"""For the regions that are found, and the studio's brushes."""
-
-
-def _with_masks(picture: Picture, planes: Tensor, labels: list[str], reach: float) -> Picture:
-    size = at_most(picture.size, _MASK_SIDE)
-    planes = resize(planes.to(picture.pixels.device), size, "bilinear")
-    if reach:
-        planes = snap(planes, picture.resized(size).pixels, reach)
-    return replace(picture, masks=dict(zip(labels, planes, strict=True)))
 
 
 def _planes(mask: Mask) -> Tensor:
@@ -38,13 +25,13 @@ def _planes(mask: Mask) -> Tensor:
 
 
 def _from_masks(plan: Plan, mask: Mask, content: Picture, styles: list[Picture]) -> list[Picture]:
-    pictures = [_with_masks(content, _planes(mask), mask.names, 0 if plan.doodle else 0.012)]
+    pictures = [with_masks(content, _planes(mask), mask.names, 0 if plan.doodle else 0.012)]
     for theirs, style in zip(plan.style_masks, styles, strict=False):
         partners = pair(mask, theirs)
         labels = [
             mask.names[partners[i]] if i in partners else f"{name} (style)" for i, name in enumerate(theirs.names)
         ]
-        pictures.append(_with_masks(style, _planes(theirs), labels, 0))
+        pictures.append(with_masks(style, _planes(theirs), labels, 0))
     if not (plan.assigned or any(label in mask.names for style in pictures[1:] for label in style.masks)):
         theirs_all = ", ".join(name for each in plan.style_masks for name in each.names)
         raise StyleError(
@@ -56,11 +43,7 @@ def _from_masks(plan: Plan, mask: Mask, content: Picture, styles: list[Picture])
 def _found(pictures: list[Picture]) -> list[Picture]:
     dino = load_dino(pictures[0].pixels.device)
     small = [picture.resized(at_most(picture.size, 448)).pixels for picture in pictures]
-    planes, found = corresponding_regions([dino(pixels).features for pixels in small], small), []
-    for picture, own in zip(pictures, planes, strict=True):
-        present = own.flatten(1).any(1).nonzero()[:, 0].tolist()
-        found.append(_with_masks(picture, own[present], [COLOURS[index] for index in present], 0.035))
-    return found
+    return with_like_regions(pictures, [dino(pixels).features for pixels in small], small, 8, 0.035)
 
 
 def with_regions(plan: Plan, content: Picture, styles: list[Picture], notify: Callable[[str], None]) -> list[Picture]:

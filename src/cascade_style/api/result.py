@@ -4,6 +4,7 @@ import io
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PIL import Image
 
@@ -11,6 +12,9 @@ from ..io import profiles
 from ..io.files import check_writable, write_bytes
 from ..io.source import Source
 from ..io.write import Output, format_for
+
+if TYPE_CHECKING:
+    from ..ops.lut import Lut
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Result(Output):
     notices: list[str] = field(default_factory=list, repr=False)
     stages: list[Stage] = field(default_factory=list, repr=False)
     inputs: list[Path] = field(default_factory=list, repr=False)
+    lut: "Lut | None" = field(default=None, repr=False)
+    """The table of colours that made it, if one did."""
 
     @property
     def recipe(self) -> str:

@@ -107,6 +107,8 @@ class Context:
         asked = job.style_weights, job.style_scale, job.strength, job.assigned, job.doodle, job.init is None
         if job.correspondence:
             what = (*what, job.correspondence.digest)
+        if job.lut:
+            what = (*what, [hashlib.sha256(x.numpy().data).hexdigest() for x in job.lut if x is not None])
         return _digest(run, asked, [picture.digest for picture in pictures], what)
 
     def advance(

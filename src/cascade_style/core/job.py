@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
+from ..ops.lut import Lut
 from ..ops.resample import Size, resize, size_of, workable
 from ..ops.rows import as_rows
 from .correspondence import Correspondence
@@ -92,6 +93,10 @@ class Job:
     """There is no content picture, only its mask."""
     correspondence: Correspondence | None = None
     """What an optimiser found for all its sizes. Ask `matching.correspond` for it."""
+    profile: bytes | None = None
+    """The ICC profile that all the pictures are in; None is sRGB."""
+    lut: Lut | None = None
+    """A table that was given in place of styles."""
 
     @property
     def size(self) -> Size:

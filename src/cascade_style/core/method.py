@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..errors import MAX_STAGES, TOO_MANY_STAGES, StyleError
 from ..ops.local_affine import carry
+from ..ops.lut import Lut
 from ..ops.resample import Size, at_most
 from .context import WHOLE_TILES, Context
 from .job import Job
@@ -49,6 +50,10 @@ class Method(Part):
     def apply(self, job: Job, context: Context) -> Tensor:
         """Return `(3, H, W)` pixels of the content's size."""
         raise NotImplementedError
+
+    def lut(self, job: Job, context: Context) -> Lut | None:
+        """Return the table of colours that gives exactly what `run` does, if there is one."""
+        return None
 
     @property
     def keeps_photograph(self) -> bool:

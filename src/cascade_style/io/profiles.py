@@ -5,7 +5,9 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pyvips
+from numpy.typing import NDArray
 
 
 @cache
@@ -48,3 +50,9 @@ def convert(image: pyvips.Image, source: bytes | None, target: bytes | None) -> 
         path = Path(folder, "target.icc")
         path.write_bytes(target or srgb())
         return tagged(image, source).icc_transform(str(path), embedded=True, intent="relative", depth=16)
+
+
+def convert_colours(colours: NDArray[np.float32], source: bytes | None, target: bytes | None) -> NDArray[np.float32]:
+    """Convert `(N, 3)` colours from 0 to 1."""
+    image = pyvips.Image.new_from_array((colours.clip(0, 1)[None] * 65535 + 0.5).astype(np.uint16), interpretation="rgb16")
+    return (convert(image, source, target).numpy().reshape(-1, 3) / 65535).astype(np.float32)

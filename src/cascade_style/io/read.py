@@ -11,6 +11,7 @@ from PIL import Image
 
 from ..errors import StyleError
 from .arrays import from_array, from_pillow
+from .cube import Cube, is_cube, open_cube
 from .files import open_input
 from .metadata import read_metadata
 from .sizes import check_size
@@ -37,6 +38,13 @@ def open_picture(picture: Any, name: str = "picture") -> Source:
         path = Path(picture.filename) if getattr(picture, "filename", "") else None  # type: ignore[attr-defined]
         return replace(settle(name, from_pillow(picture, name), path), palette=_palette(picture))
     return settle(name, from_array(picture, name))
+
+
+def open_style(style: Any) -> Source | Cube:
+    """Open a picture, or a .cube file."""
+    if isinstance(style, str | os.PathLike) and is_cube(Path(style)):
+        return open_cube(Path(style))
+    return style if isinstance(style, Cube) else open_picture(style, "style")
 
 
 def open_file(path: Path, name: str | None = None) -> Source:

@@ -3,12 +3,15 @@
 from .analogy import Analogy
 from .chroma import Chroma
 from .color import Color
+from .cube import Cube
 from .fast import Fast
 from .feedforward import AAMS, WCT, WCT2, AdaIN, Avatar, Linear
 from .flatten import Flatten
+from .look import Look
 from .optimize import Grid, Optimize, Paint, Pixels, Pyramid
 from .overlay import Overlay
 from .quilt import Quilt
+from .relight import Relight
 from .reshuffle import Reshuffle
 from .sharpen import Sharpen
 from .smooth import Smooth
@@ -23,16 +26,19 @@ __all__ = [
     "Avatar",
     "Chroma",
     "Color",
+    "Cube",
     "Fast",
     "Flatten",
     "Grid",
     "Linear",
+    "Look",
     "Optimize",
     "Overlay",
     "Paint",
     "Pixels",
     "Pyramid",
     "Quilt",
+    "Relight",
     "Reshuffle",
     "Sharpen",
     "Smooth",

@@ -12,6 +12,7 @@ from torch import nn
 from .attention import Attention
 from .decoder import Decoder
 from .encoder import Encoder
+from .grader import Grader
 from .linear import LinearNet
 from .vgg import load_vgg
 
@@ -26,6 +27,7 @@ ARCHITECTURES: dict[str, Callable[[], nn.Module]] = {
     "fast": lambda: Decoder(top=3),
     "linear": LinearNet,
     "attention": Attention,
+    "grader": Grader,
 }
 
 
@@ -38,6 +40,11 @@ class Trained:
     def encoder(self) -> Encoder:
         units = load_file(FOLDER / "units.safetensors")
         return Encoder(load_vgg("vgg16", None, self.device), {name: x.to(self.device) for name, x in units.items()})
+
+    @cached_property
+    def heads(self) -> torch.Tensor:
+        """`(N, 384)` unit features that DINOv2 gives in human heads."""
+        return load_file(FOLDER / "heads.safetensors")["heads"].to(self.device, torch.float32)
 
     def net(self, name: str, kind: type[Net]) -> Net:
         if name not in self.nets:

@@ -1,24 +1,40 @@
 """3D look-up tables, as `(blue, green, red, 3)`."""
 
 import itertools
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .colour import thinned
+from ..kernels.lookup import look_up
+from .rows import as_map, as_rows
+from .sampling import thinned
 from .solve import conjugate_gradients
 
+SIDE = 33
 _SAMPLES = 30_000
 
 
-def apply_lut(table: Tensor, colours: Tensor) -> Tensor:
-    """Look up `(N, 3)` colours, trilinearly."""
-    parts = 8 if len(colours) % 8 == 0 else 1  # torch spreads this over threads only by batch.
-    grid, volume = (2 * colours - 1).view(parts, 1, 1, -1, 3), table.permute(3, 0, 1, 2).expand(parts, -1, -1, -1, -1)
-    return (
-        F.grid_sample(volume, grid, align_corners=True, padding_mode="border")[:, :, 0, 0].transpose(1, 2).flatten(0, 1)
-    )
+class Lut(NamedTuple):
+    """It lives on the CPU, and serves colours on any device."""
+
+    table: Tensor
+    curves: Tensor | None = None
+    """`(3, points)`: what each channel passes through first."""
+
+    def __call__(self, colours: Tensor) -> Tensor:
+        """Look up `(N, 3)` colours, tetrahedrally, as the .cube format prescribes. That keeps greys grey."""
+        return look_up(colours.cpu().contiguous(), self.table.contiguous(), self.curves).to(colours.device)
+
+    def on(self, pixels: Tensor) -> Tensor:
+        return as_map(self(as_rows(pixels)), pixels)
+
+
+def lattice(side: int = SIDE) -> Tensor:
+    """Return the table that changes nothing."""
+    axis = torch.linspace(0, 1, side)
+    return torch.stack(torch.meshgrid(axis, axis, axis, indexing="ij")[::-1], -1)
 
 
 def _corners(colours: Tensor, side: int) -> tuple[Tensor, Tensor]:
@@ -40,7 +56,7 @@ def _roughness(x: Tensor) -> Tensor:
     return out
 
 
-def fit_lut(before: Tensor, after: Tensor, side: int = 33, smoothness: float = 1.0) -> tuple[Tensor, Tensor]:
+def fit_lut(before: Tensor, after: Tensor, side: int = SIDE, smoothness: float = 1.0) -> tuple[Lut, Tensor]:
     """Fit a table to `(N, 3)` pairs of colours by least squares, and return it with the errors of pairs from all over.
 
     Colours that the picture lacks follow the best affine map, bent smoothly to meet those that it has.
@@ -67,8 +83,7 @@ def fit_lut(before: Tensor, after: Tensor, side: int = 33, smoothness: float = 1
 
         goal = spread(y - x - design.float() @ change)
         bend = conjugate_gradients(normal, goal, bend.permute(1, 2, 3, 0).contiguous(), 1e-5, 40).permute(3, 0, 1, 2)
-    axis = torch.linspace(0, 1, side)
-    lattice = torch.stack(torch.meshgrid(axis, axis, axis, indexing="ij")[::-1], -1)
-    table = (lattice + (lattice - x.mean(0)) @ change[:3] + change[3] + bend.permute(1, 2, 3, 0)).clamp(0, 1)
+    plain = lattice(side)
+    lut = Lut((plain + (plain - x.mean(0)) @ change[:3] + change[3] + bend.permute(1, 2, 3, 0)).clamp(0, 1))
     checked = thinned(len(before), 4 * _SAMPLES + 1, before.device)
-    return table, (apply_lut(table, before[checked].cpu()) - after[checked].cpu()).abs().mean(1)
+    return lut, (lut(before[checked].cpu()) - after[checked].cpu()).abs().mean(1)

@@ -8,7 +8,6 @@ from .local_affine import evaluate, guided_maps
 from .resample import Size, box, luma, resize, size_of
 from .rows import as_rows
 
-_CLUSTERS = 8
 _SMALLEST = 0.015
 _UNLIKE = 0.15
 
@@ -87,14 +86,14 @@ def _seamless(member: Tensor, links: tuple[Tensor, Tensor, Tensor]) -> Tensor:
     return hidden.fill_diagonal_(0) / (outline.minimum(outline[:, None]) + 10)
 
 
-def corresponding_regions(features: list[Tensor], pictures: list[Tensor]) -> list[Tensor]:
+def corresponding_regions(features: list[Tensor], pictures: list[Tensor], most: int) -> list[Tensor]:
     """Return one-hot `(R, h, w)` masks for the content and each style, in which like things share an index."""
     links = [_links(pixels, size_of(x)) for x, pixels in zip(features, pictures, strict=True)]
     units = [_described(x, own) for x, own in zip(features, links, strict=True)]
     rows = torch.cat(units)
-    labels, ours = cluster(rows, _CLUSTERS), torch.arange(len(rows)) < len(units[0])
+    labels, ours = cluster(rows, most), torch.arange(len(rows)) < len(units[0])
     while True:
-        member = F.one_hot(labels, _CLUSTERS).float()
+        member = F.one_hot(labels, most).float()
         shares = torch.stack([member[ours].mean(0), member[~ours].mean(0)])
         alive = shares.amax(0) > 0
         lonely = alive & ((shares.amin(0) < _SMALLEST) | (shares.amin(0) < 0.1 * shares.amax(0)))
@@ -102,7 +101,7 @@ def corresponding_regions(features: list[Tensor], pictures: list[Tensor]) -> lis
         likeness = (centres @ centres.T).fill_diagonal_(-1) - 2 * ~(alive & alive[:, None])
         likeness += 2 * _seamless(member, links[0])
         wanted = torch.where(lonely[:, None], _UNLIKE - (shares.amax(0) < 0.05)[:, None].float(), 0.55)
-        source, target = divmod(int((likeness - wanted).argmax()), _CLUSTERS)
+        source, target = divmod(int((likeness - wanted).argmax()), most)
         if likeness[source, target] < wanted[source, 0]:
             break
         labels[labels == source] = target

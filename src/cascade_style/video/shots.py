@@ -9,9 +9,9 @@ from ..api.engine import Run
 from ..core.job import Job
 from ..core.picture import Picture
 from ..methods import Optimize
-from ..ops.lut import apply_lut, fit_lut
+from ..ops.lut import fit_lut
 from ..ops.resample import at_most
-from ..ops.rows import as_map, as_rows
+from ..ops.rows import as_rows
 from .clip import Pixels
 from .motion import carry, steadied
 
@@ -28,7 +28,10 @@ class Shot:
         start = self._job_for(first)
         if run.method.photographic:
             small = start.resized(at_most(start.size, 512))
-            self._table, _ = fit_lut(as_rows(small.content.pixels), as_rows(run.method.run(small, self._context)))
+            self._lut = (
+                run.method.lut(small, self._context)
+                or fit_lut(as_rows(small.content.pixels), as_rows(run.method.run(small, self._context)))[0]
+            )
         else:
             self._first = first, self._array(start, run.method.run(start, self._context))
 
@@ -47,8 +50,7 @@ class Shot:
         if not job.strength:
             return frame
         if method.photographic:
-            graded = apply_lut(self._table, as_rows(job.content.pixels).cpu())
-            return self._array(job, as_map(graded, job.content.pixels).to(self._context.device))
+            return self._array(job, self._lut.on(job.content.pixels))
         if self.last is None:
             self.last = self._first
             return self.last[1]

@@ -17,7 +17,8 @@ from fastapi.staticfiles import StaticFiles
 
 from ..api.machine import choose_device
 from ..api.options import Options
-from ..api.regions import COLOURS, find_masks
+from ..api.regions import find_masks
+from ..core.regions import COLOURS
 from ..errors import StyleError, first_problem
 from ..recipes.advice import advise
 from ..recipes.build import build

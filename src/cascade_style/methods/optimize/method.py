@@ -103,12 +103,16 @@ class Optimize(Method):
 
     @property
     def needs(self) -> set[str]:
-        own = {"dino"} if any(term.corresponds for term in self._terms) else set()
+        own = {"dino"} if self._corresponds else set()
         return own.union(*(method.needs for method in self._inner), *(term.reads for term in self._terms))
+
+    @property
+    def _corresponds(self) -> bool:
+        return any(term.corresponds for term in self._terms) or any("dino" in method.needs for method in self._inner)
 
     def prepared(self, job: Job, context: Context) -> Job:
         """Return the job with its correspondence, if any part asks for one, so that every size shares it."""
-        if "dino" not in self.needs:
+        if not self._corresponds:
             return job
         return replace(job, correspondence=correspond(job, context, self.cues or Cues()))
 
@@ -129,7 +133,7 @@ class Optimize(Method):
         first, *later = self.levels(size, context.steps)
         helpers = [(m, first) for m in self._starter] + [(m, level) for m in self._filler for level in later]
         descents = sum(level.cost(context) for level in (first, *later))
-        descents += corresponding_cost(size) * ("dino" in self.needs)
+        descents += corresponding_cost(size) * self._corresponds
         return descents + sum(method.cost(level.size, context) for method, level in helpers)
 
     def footprint(self, size: Size) -> float:
@@ -171,6 +175,10 @@ class Optimize(Method):
         return LBFGS(self.rate, history, bound.precondition, state)
 
     def apply(self, job: Job, context: Context) -> Tensor:
+        return self.variable.finish(job, self.solve(job, context))
+
+    def solve(self, job: Job, context: Context) -> Tensor:
+        """Return what the last size leaves: its picture, or for a variable that recolours, its value."""
         key, store = cache(lambda: context.key(job, self.table(), "unfinished")), context.store
         saved = {name: x.to(context.device) for name, x in ((store and store.get(key)) or {}).items()}
         resume_at, carried = int(saved.pop("level", 0)), saved.pop("carried", None)
@@ -194,4 +202,4 @@ class Optimize(Method):
             carried = self.variable.carry(bound, value)
             del bound, descent, value
         assert carried is not None
-        return self.variable.finish(job, carried)
+        return carried

@@ -1,0 +1,82 @@
+"""What a photograph shows, whatever its grade, and how much two photographs have in common."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..nets.dino import Dino, load_dino
+from ..nets.trained import load_trained
+from ..ops.resample import Size, at_most, luma, size_of, workable
+from ..ops.rows import as_rows
+from ..ops.salience import walk
+from ..ops.sampling import scattered
+from .context import Context
+from .picture import Picture
+
+SIDE, _SAMPLES = 308, 4096
+_HEAD, _SURE_HEAD = (0.35, 0.5), 0.55
+"""Cosines with known heads. A picture has none unless one cell passes the last, which the faces of cats do not."""
+
+
+@dataclass(frozen=True)
+class Sight:
+    """It is small, and on the CPU."""
+
+    pixels: Tensor
+    features: Tensor
+    """`(384, h, w)` unit vectors, from DINOv2 on a grey copy at full contrast. Those of hidden cells are 0."""
+    colours: Tensor
+    """`(N, 3)` samples of what is visible."""
+
+    @property
+    def grid(self) -> Size:
+        return size_of(self.features)
+
+    @cached_property
+    def people(self) -> Tensor:
+        """`(1, h, w)` from 0 to 1: heads, and what else in the picture is like them, such as hair and hands."""
+        rows = as_rows(self.features)
+        likeness = (rows @ load_trained(rows.device).heads.T).amax(1)
+        heads, steps = ramp(likeness, *_HEAD) * (likeness.max() > _SURE_HEAD), walk(rows, 0.1)
+        return heads.maximum(ramp(steps @ (steps @ heads), 0.1, 0.3)).view(1, *self.grid)
+
+    def without_people(self) -> "Sight":
+        return replace(self, features=self.features * (self.people < 0.5))
+
+    def cosines(self, other: "Sight") -> Tensor:
+        return as_rows(self.features) @ as_rows(other.features).T
+
+
+def ramp(x: Tensor, low: float, high: float) -> Tensor:
+    """Rise from 0 at one value to 1 at another."""
+    return ((x - low) / (high - low)).clamp(0, 1)
+
+
+def kinship(cosines: Tensor) -> Tensor:
+    """Return the mean cosine of each cell with its likest, for the picture of the two that has less in the other.
+
+    It is about 0.2 for unrelated scenes, 0.6 for two houses or two kitchens, and 0.85 for two frames of one scene.
+    """
+    return torch.minimum(*(best.sum() / best.count_nonzero().clamp(min=1) for best in map(cosines.amax, (0, 1))))
+
+
+def _see(picture: Picture, dino: Callable[[], Dino]) -> Sight:
+    pixels = picture.resized(workable(at_most(picture.size, SIDE))).pixels
+    grey = luma(pixels)
+    low, high = grey.quantile(0.01), grey.quantile(0.99)
+    features = F.normalize(dino()(((grey - low) / (high - low + 0.02)).clamp(0, 1).expand(3, -1, -1)).features, dim=0)
+    pixels, cover = pixels.cpu(), picture.coverage(None, size_of(pixels))
+    if (cells := picture.coverage(None, size_of(features))) is not None:
+        features = features * (cells >= cells.max() / 2)
+    points = scattered(torch.ones(size_of(pixels)) if cover is None else cover.cpu(), _SAMPLES)
+    rows, columns = (points * torch.tensor(size_of(pixels))).long().T
+    return Sight(pixels, features.cpu(), pixels[:, rows, columns].T)
+
+
+def sights(pictures: Sequence[Picture], context: Context) -> list[Sight]:
+    dino = cache(lambda: load_dino(context.device))
+    return [picture.remember("sight", partial(_see, picture, dino)) for picture in pictures]

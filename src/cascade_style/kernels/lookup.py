@@ -1,0 +1,60 @@
+"""Pass colours through a curve for each channel, and then through a 3D table by tetrahedral interpolation."""
+
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+
+from .buffers import empty
+from .launch import Floats, helper, kernel, share
+
+
+@helper
+def _cell(value: np.float32, count: int) -> tuple[np.uintp, np.float32]:
+    """Return the step of `count` points that a value from 0 to 1 lies in, and how far along it."""
+    at = (min(value, np.float32(1)) if value > 0 else np.float32(0)) * np.float32(count - 1)
+    low = min(np.int32(at), np.int32(count - 2))
+    return np.uintp(low), at - np.float32(low)
+
+
+@helper
+def _curved(value: np.float32, curves: Floats, channel: int, points: int) -> np.float32:
+    low, along = _cell(value, points)
+    at = np.uintp(channel * points) + low
+    return curves[at] + along * (curves[at + np.uintp(1)] - curves[at])
+
+
+@helper
+def _colours(start: int, stop: int, colours: Floats, table: Floats, side: int, curves: Floats, out: Floats) -> None:
+    points, one, two = len(curves) // 3, np.uintp(1), np.uintp(2)
+    red, green, blue = np.uintp(3), np.uintp(3 * side), np.uintp(3 * side * side)
+    for index in range(start, stop):
+        at = np.uintp(3 * index)
+        r, g, b = colours[at], colours[at + one], colours[at + two]
+        if points:
+            r, g, b = _curved(r, curves, 0, points), _curved(g, curves, 1, points), _curved(b, curves, 2, points)
+        (i, r), (j, g), (k, b) = _cell(r, side), _cell(g, side), _cell(b, side)
+        # The path from the cell's darkest corner to its lightest goes along the axes in the order of the fractions.
+        most, least = max(r, g, b), min(r, g, b)
+        middle = r + g + b - most - least
+        first = i * red + j * green + k * blue
+        last = first + red + green + blue
+        second = first + (red if r == most else green if g == most else blue)
+        third = last - (blue if b == least else green if g == least else red)
+        w0, w1, w2 = np.float32(1) - most, most - middle, middle - least
+        for c in (np.uintp(0), one, two):
+            out[at + c] = w0 * table[first + c] + w1 * table[second + c] + w2 * table[third + c] + least * table[last + c]
+
+
+@kernel
+def _look_up(workers: int, colours: Floats, table: Floats, side: int, curves: Floats, out: Floats) -> None:
+    for worker in prange(workers):
+        start, stop = share(len(colours) // 3, worker, workers)
+        _colours(start, stop, colours, table, side, curves, out)
+
+
+def look_up(colours: Tensor, table: Tensor, curves: Tensor | None) -> Tensor:
+    """Return `(N, 3)` colours, given a `(blue, green, red, 3)` table and `(3, points)` curves."""
+    out = empty(*colours.shape)
+    _look_up(colours, table, len(table), torch.empty(0) if curves is None else curves, out)
+    return out

@@ -1,0 +1,86 @@
+"""Take a photograph further than one table of colours can, where masks or like scenes show how."""
+
+from dataclasses import replace
+from typing import ClassVar, Self
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor
+
+from ..core.context import Context
+from ..core.job import Job
+from ..core.method import AnyMethod
+from ..core.picture import Picture
+from ..core.scenes import Scenes
+from ..core.sight import sights
+from ..losses import ColorDistribution
+from ..ops.local_affine import recolour
+from ..ops.resample import Size, at_most, luma, resize
+from .look import Look
+from .optimize import Grid, Optimize
+from .optimize.variables import AnyVariable
+
+_SMALL_SIDE = 480
+_ONE_MAP = Grid(cells=1, tone_smoothness=1.0, restraint=0.04)
+"""For scenes that are alike only as wholes. It cannot stain, and is too stiff to part a sky into bands."""
+
+
+def _supported(grids: Tensor, support: Tensor, picture: Picture, blend: Tensor | None) -> Tensor:
+    """Keep each region's share of its grid. For the rest, it only follows the others part of the way in brightness."""
+    pixels, support = picture.pixels, support.to(grids)
+    where = (resize(torch.stack(list(picture.masks.values())), picture.size, "bilinear") * support[:, None, None]).sum(0)
+    after, before = ((where * luma(x)).mean() + 0.02 for x in (recolour(pixels, grids, blend), pixels))
+    exposure = ((after / before).clamp(0.1, 1.2) ** 0.5 - 1) * torch.eye(3, 4, device=grids.device)
+    return exposure.expand_as(grids).lerp(grids, support.view(-1, 1, 1, 1, 1, 1))
+
+
+class Relight(Optimize):
+    """Apply a look, then optimise a grid of colour maps for each region, and keep as much of each as has support.
+
+    Without masks it finds the regions, and goes beyond the look only between like scenes.
+    """
+
+    name: ClassVar[str] = "relight"
+
+    look: AnyMethod = Field(default_factory=Look)
+    variable: AnyVariable = Field(default_factory=Grid)
+    unpaired: float = Field(0.5, ge=0, le=1)
+    """How much is kept of the change to a region that the masks give no partner."""
+
+    whole: float = Field(2.0, ge=0)
+    """Without masks, the weight on the colours of the whole picture, beside those of its regions."""
+
+    @model_validator(mode="after")
+    def _photographic(self) -> Self:
+        if not (self.variable.recolours and self.look.photographic):
+            raise ValueError("relight needs a photographic look, and a grid as its variable")
+        return self
+
+    @property
+    def needs(self) -> set[str]:
+        return super().needs | self.look.needs | {"dino"}
+
+    def work(self, size: Size, context: Context) -> float:
+        return super().work(size, context) + self.look.cost(size, context)
+
+    def _unguided(self, scenes: Scenes) -> Optimize:
+        """Return the optimiser for regions that were found. They may be wrong, so the whole picture has a say too."""
+        loss = self.loss + ColorDistribution(weight=self.whole, regions="ignore")
+        return self.changed(loss=loss, variable=self.variable if scenes.alike_in_parts else _ONE_MAP)
+
+    def apply(self, job: Job, context: Context) -> Tensor:
+        looked, content = self.look.run(job, context), job.content.resized(at_most(job.size, _SMALL_SIDE))
+        lut = self.look.lut(job, context)
+        small = lut.on(content.pixels) if lut else resize(looked, content.size).clamp(0, 1)
+        sight, *theirs = sights([job.content, *job.styles], context)
+        scenes, given = Scenes(sight, theirs), bool(content.masks)
+        if not (amount := 1.0 if given else scenes.difference(small)):
+            return looked
+        content, *styles = (scenes.settled if given else scenes.divided)([content, *job.styles])
+        content, planes = content.with_pixels(small), torch.stack(list(content.masks.values()))
+        local = replace(job, content=content, original=content, styles=tuple(styles))
+        labels = {match.label for match in local.matches("paired")}
+        paired = torch.tensor([float(label in labels) for label in content.masks])
+        support = paired.clamp(min=self.unpaired) if given else paired * scenes.matched(planes)
+        grids, blend = (self if given else self._unguided(scenes)).solve(local, context), content.blend()
+        return recolour(looked, amount * _supported(grids, support, content, blend), blend)
