@@ -122,9 +122,7 @@ def test_a_lut_fits_a_curve_and_a_channel_swap():
     before = torch.rand(20000, 3)
     table, errors = fit_lut(before, before.flip(1) ** 1.5)
     assert errors.mean() < 0.002
-    assert_close(
-        table(torch.tensor([[0.81, 0.25, 0.49]])), torch.tensor([[0.343, 0.125, 0.729]]), atol=0.01, rtol=0
-    )
+    assert_close(table(torch.tensor([[0.81, 0.25, 0.49]])), torch.tensor([[0.343, 0.125, 0.729]]), atol=0.01, rtol=0)
 
 
 def test_a_rough_outline_moves_to_the_edge_or_else_fades():

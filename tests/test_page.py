@@ -117,6 +117,18 @@ def test_upload_paint_run_and_the_download_equals_what_the_command_makes(page):
     assert np.array_equal(Image.open("downloaded.png"), Image.open("result.png")) and Path("look.cube").exists()
 
 
+def test_a_cube_file_is_a_style_and_not_a_content(page):
+    Path("negative.cube").write_text("LUT_1D_SIZE 2\n1 1 1\n0 0 0\n")
+    upload(page, "c.png", "negative.cube")
+    run(page)
+    with page.expect_download() as download:
+        page.locator("#downloads a", has_text="result.png").click()
+    assert np.array_equal(Image.open(download.value.path()), 255 - np.asarray(Image.open("c.png")))
+    upload(page, "negative.cube")
+    page.click("#run")
+    expect(page.locator("#run-error")).to_contain_text("not a picture")
+
+
 def test_a_reload_finds_the_run_which_can_be_cancelled(page):
     upload(page, "c.png", "s.png")
     page.select_option("#size", "1024")

@@ -183,6 +183,7 @@ def test_cached_weights_that_are_cut_short_are_fetched_again(folder, monkeypatch
         return "cached"
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", "empty")
     for found in ("cached", None):  # The second is what is left when a user deletes the cache's link.
         os.truncate(download(*"abc", True), 200)
         monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, found=found, **__: found)

@@ -145,7 +145,7 @@ class Run:
             plan.assigned,
             plan.doodle,
             profile=self.profile,
-            lut=to_lut(plan.cube) if plan.cube else None,
+            lut=to_lut(plan.cube, self.profile) if plan.cube else None,
         )
         if plan.doodle and options.strength:
             canvas = Picture(doodle_canvas(job, self.context.generator("doodle")), None, content.masks)

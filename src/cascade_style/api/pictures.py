@@ -4,11 +4,11 @@ import torch
 from torch import Tensor
 
 from ..core.job import Job
-from ..core.picture import Picture
+from ..core.picture import Picture, converted
 from ..io.cube import Cube
 from ..io.sizes import Size
 from ..io.source import Source
-from ..ops.lut import Lut
+from ..ops.lut import Lut, fit_lut, lattice
 from ..ops.resample import blur, luma, resize
 
 
@@ -30,8 +30,17 @@ def prepared_style(source: Source, size: Size, profile: bytes | None, device: to
     return picture
 
 
-def to_lut(cube: Cube) -> Lut:
-    return Lut(torch.from_numpy(cube.table), None if cube.curves is None else torch.from_numpy(cube.curves))
+def to_lut(cube: Cube, profile: bytes | None) -> Lut:
+    """Return the table for pixels in this profile. One made for another is restated, to give the same colours."""
+    lut = Lut(torch.from_numpy(cube.table), None if cube.curves is None else torch.from_numpy(cube.curves))
+    if cube.space is None or cube.space.profile == profile:
+        return lut
+    colours = lattice().view(-1, 3)
+    before, after = (converted(x, cube.space.profile, profile) for x in (colours, lut(colours)))
+    if (before - colours).abs().mean() < 0.25 / 255:  # Two makers' profiles of one space.
+        return lut
+    inside = (converted(before, profile, cube.space.profile) - colours).abs().amax(1) < 1 / 255
+    return fit_lut(before[inside], after[inside], smoothness=0.1)[0]
 
 
 def with_colours_of(content: Tensor, pixels: Tensor) -> Tensor:

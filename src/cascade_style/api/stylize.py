@@ -31,7 +31,8 @@ def stylize(
     """Give the content the style of another picture, or of a list of them.
 
     Pictures and masks are paths, PIL images, `(H, W, C)` arrays, `(C, H, W)` tensors, results, or what `open_picture`
-    returns. The recipe is a name, a chain of names, a file or a method. Other keywords are the fields of `Options`.
+    returns. The style may be a .cube file, which is applied whatever the recipe.
+    The recipe is a name, a chain of names, a file or a method. Other keywords are the fields of `Options`.
 
     `output`, `stages` and `lut` name files to write. They are checked before the work starts, and with `output` a long
     run keeps a checkpoint beside it. Bad input raises `StyleError`. Ctrl-C raises `Interrupted`.

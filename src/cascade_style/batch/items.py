@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import StyleError, suggestion
+from ..io import cube
 from ..io.files import open_input
 from ..io.write import FORMATS
 
@@ -35,14 +36,14 @@ class Item:
         return [path for path in (self.content, self.style, self.content_mask, self.style_mask) if path]
 
 
-def pictures_in(path: Path) -> list[Path]:
+def pictures_in(path: Path, suffixes: set[str] = SUFFIXES) -> list[Path]:
     """Return a file, or the pictures directly in a folder, passing over hidden files and other kinds."""
     if not path.is_dir():
         open_input(path).close()
         return [path]
     try:
         found = sorted(
-            p for p in path.iterdir() if p.suffix.lower() in SUFFIXES and not p.name.startswith(".") and not p.is_dir()
+            p for p in path.iterdir() if p.suffix.lower() in suffixes and not p.name.startswith(".") and not p.is_dir()
         )
     except OSError as error:
         raise StyleError(f"{path}: cannot be read: {error.strerror}") from error
@@ -53,7 +54,7 @@ def pictures_in(path: Path) -> list[Path]:
 
 def every_pair(contents: Path, styles: Path) -> list[Item]:
     pictures = pictures_in(contents)
-    return [Item(content, style) for style in pictures_in(styles) for content in pictures]
+    return [Item(content, style) for style in pictures_in(styles, SUFFIXES | {cube.SUFFIX}) for content in pictures]
 
 
 def _column(cell: str) -> str:

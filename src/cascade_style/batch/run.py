@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
+from ..api.destination import Destination
 from ..errors import StyleError
 from ..io.files import check_writable, write_bytes
 from ..io.metadata import origin_of
@@ -13,7 +14,7 @@ from ..io.write import format_for
 from .executors import finished, workers
 from .items import REPORT, Item, every_pair, listed, named
 from .report import Outcome, report_bytes
-from .tasks import Tasks
+from .tasks import OneLookTasks, Tasks
 from .worker import Task
 
 PathLike = str | os.PathLike[str]
@@ -35,6 +36,17 @@ def _items(contents: Path, styles: Path | None, folder: Path, suffix: str) -> li
     return sorted(items, key=lambda item: item.style)  # So that each style is prepared once.
 
 
+def _save_look(path: Path, tasks: Tasks, items: list[Item], overwrite: bool) -> None:
+    styles = {item.style for item in items if not item.problem}
+    if not isinstance(tasks, OneLookTasks) or len(styles) != 1:
+        raise StyleError("--lut saves one table, so it needs --one-look and a single style")
+    Destination(lut=path, overwrite=True).check([path for item in items for path in item.inputs])
+    _, data, _ = tasks.look(*styles)
+    if not (path.exists() and path.read_bytes() == data):  # A batch that is run again finds its own table there.
+        check_writable(path, overwrite)
+        write_bytes(path, data)
+
+
 def stylize_batch(
     contents: PathLike,
     styles: PathLike | None = None,
@@ -42,6 +54,8 @@ def stylize_batch(
     output: PathLike,
     format: str = "png",
     overwrite: bool = False,
+    one_look: bool = False,
+    lut: PathLike | None = None,
     cluster: str | None = None,
     executor: Executor | None = None,
     on_item: Callable[[Outcome, int], None] = lambda outcome, total: None,
@@ -51,10 +65,15 @@ def stylize_batch(
 
     It uses an `executor`, or the dask scheduler at `cluster`, or else every local GPU. Other keywords are the fields of
     `Options`. It writes report.csv beside the outputs, and returns the same facts.
+
+    With `one_look`, all the contents of a style get one table of colours, which `lut` saves.
     """
     folder = Path(output)
     items = _items(Path(contents), Path(styles) if styles else None, folder, "." + format.lstrip("."))
-    task_for, outcomes = Tasks(options), {item: Outcome(item, "waiting") for item in items}
+    task_for = OneLookTasks(options, items) if one_look else Tasks(options)
+    if lut:
+        _save_look(Path(lut), task_for, items, overwrite)
+    outcomes = {item: Outcome(item, "waiting") for item in items}
     inputs = {path.resolve() for item in items for path in item.inputs}
     outputs = {(folder / item.output).resolve() for item in items}
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ..api.plan import plan
 from ..errors import StyleError
+from ..io.cube import Cube, is_cube, parse_cube
 from ..io.read import open_bytes
 from ..io.source import Source
 from ..io.write import format_for
@@ -20,7 +21,7 @@ class File(NamedTuple):
 @dataclass(frozen=True)
 class Task:
     content: File
-    style: File
+    style: File | Cube
     options: dict[str, Any]
     """Pictures among them are `File`s."""
     output: str
@@ -43,8 +44,8 @@ def claim_device(free: Any) -> None:
 
 
 @lru_cache(maxsize=2)
-def _style(file: File) -> Source:
-    return open_bytes(*file)
+def _style(file: File | Cube) -> Source | Cube:
+    return file if isinstance(file, Cube) else (parse_cube if is_cube(file.name) else open_bytes)(*file)
 
 
 def make(task: Task) -> Made:

@@ -8,10 +8,10 @@ from torch import Tensor
 from ..nets.vgg import PIXELS, Features, reach
 from ..ops.moments import Moments
 from ..ops.resample import Size, size_of
-from ..ops.rows import moment_sums
+from ..ops.rows import as_rows, moment_sums
 from ..ops.tiles import Tile, tiles
 from .context import Context
-from .job import Donor, positions, select
+from .job import Donor, positions
 from .picture import Picture
 from .view import View, layer_size
 
@@ -62,15 +62,25 @@ class Region:
                     where.new_zeros(height * width, dtype=torch.bool).index_fill_(0, where, True).view(height, width)
                 )
 
-    def rows(self, view: View, layer: str) -> Tensor:
+    def where(self, view: View, layer: str) -> Tensor | None:
+        """Return the indices of its positions in the view's own part, or None for all."""
         if layer in self._inside and (layer, view.tile) not in self._found:
             inside = view.owned(view.seen(self._inside[layer], layer), layer)
             self._found[layer, view.tile] = inside.flatten().nonzero()[:, 0]
-        return select(view.owned(view[layer], layer), self._found.get((layer, view.tile)))
+        return self._found.get((layer, view.tile))
 
-    def sums(self, view: View) -> list[Tensor]:
-        """Return this view's share of the mean and of the Gram matrix, layer after layer."""
-        return [part / count for layer, count in self.counts.items() for part in moment_sums(self.rows(view, layer))]
+
+def region_sums(regions: Sequence[Region], view: View) -> list[Tensor]:
+    """Return this view's share of each mean and Gram matrix: region after region, and layer after layer."""
+    sums: list[list[Tensor]] = [[] for _ in regions]
+    for layer in regions[0].counts if regions else ():
+        rows, places = as_rows(view.owned(view[layer], layer)), [region.where(view, layer) for region in regions]
+        some = [where for where in places if where is not None]
+        # They are picked out together, as each picking would cost a gradient of the layer's whole size.
+        parts = iter(rows.index_select(0, torch.cat(some)).split(list(map(len, some))) if some else ())
+        for found, region, where in zip(sums, regions, places, strict=True):
+            found += [part / region.counts[layer] for part in moment_sums(rows if where is None else next(parts))]
+    return [part for found in sums for part in found]
 
 
 def add_up(parts: Iterator[list[Tensor]]) -> list[Tensor]:
@@ -92,7 +102,7 @@ def region_moments(
     def measure() -> dict[str | None, list[Moments]]:
         regions = {label: Region(picture, label, size, layers) for label in (None, *picture.masks)}
         seen = views(picture.resized(size).pixels, layers, context)
-        found = as_moments(add_up([part for region in regions.values() for part in region.sums(view)] for view in seen))
+        found = as_moments(add_up(region_sums(list(regions.values()), view) for view in seen))
         return {label: found[i * len(layers) : (i + 1) * len(layers)] for i, label in enumerate(regions)}
 
     return picture.remember(("moments", size, layers, context.backbone, context.pooling), measure)

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..ops.resample import blur, luma, size_of
+from ..ops.sampling import places
 from .sight import Sight, kinship, ramp
 
 _DOUBTFUL, _CERTAIN = 0.55, 0.9
@@ -24,7 +25,7 @@ _NOISE, _ALIGNED_NOISE = 0.025, 0.008
 def _centres(sight: Sight, cells: Tensor) -> Tensor:
     """Return the `(N, 2)` pixels in the middle of these cells."""
     steps = torch.tensor(size_of(sight.pixels)) / torch.tensor(sight.grid)
-    return ((torch.stack(torch.unravel_index(cells, sight.grid), 1) + 0.5) * steps).long()
+    return ((places(cells, sight.grid[1]) + 0.5) * steps).long()
 
 
 def _windows(x: Tensor, centres: Tensor, radius: int) -> Tensor:
@@ -42,7 +43,7 @@ def _aligned(content: Sight, style: Sight, ours: Tensor, theirs: Tensor) -> tupl
     spreads = ((square - mean**2).clamp(min=0) + 1e-5) * (patches.square().mean((1, 2), keepdim=True) + 1e-5)
     products = F.conv2d(areas, patches[:, None], groups=len(patches)) / patches[0].numel()
     best, at = (products * spreads.rsqrt()).flatten(1).max(1)
-    moved = theirs + torch.stack(torch.unravel_index(at, size_of(products)), 1) - _REACH
+    moved = theirs + places(at, products.shape[2]) - _REACH
     return moved.clamp(min=0).minimum(torch.tensor(size_of(style.pixels)) - 1), best
 
 
@@ -55,7 +56,7 @@ class Pairs(NamedTuple):
 
     @classmethod
     def between(cls, content: Sight, style: Sight) -> "Pairs":
-        """Pair the cells that are each other's likest. They count by how alike they, their neighbours and the scenes are."""
+        """Pair the cells that are each other's likest. Each counts by the likeness of its area and of the scenes."""
         cosines = content.cosines(style)
         (best, partners), alike = cosines.max(1), kinship(cosines)
         cells = (cosines.argmax(0)[partners] == torch.arange(len(partners))).nonzero()[:, 0]

@@ -10,12 +10,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..io.profiles import convert_colours
 from ..ops.local_affine import blend_maps
 from ..ops.resample import Size, at_most, resize, size_of
 
 T = TypeVar("T")
 _MEMORIES = 24
 _HANDY_SIDE = 768
+
+
+def converted(colours: Tensor, source: bytes | None, target: bytes | None) -> Tensor:
+    """Convert `(..., 3)` colours on the CPU from one ICC profile to another."""
+    if source == target:
+        return colours
+    return torch.from_numpy(convert_colours(colours.reshape(-1, 3).numpy(), source, target)).view(colours.shape)
 
 
 @dataclass(frozen=True, eq=False)

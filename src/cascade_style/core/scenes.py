@@ -38,7 +38,7 @@ class Scenes(NamedTuple):
         return bool(kinship(self._cosines) > _ALIKE_IN_PARTS)
 
     def difference(self, looked: Tensor) -> float:
-        """Return, from 0 to 1, how far the scenes are alike and yet differ by more than the look that the content has."""
+        """Return, from 0 to 1, how far the scenes are alike and yet differ by more than the look gave the content."""
         alike = kinship(self._cosines)
         amount = ramp(alike, *_ALIKE) * (1 - ramp(self.content.people.mean(), *_PORTRAIT))
         if same := ramp(alike, *_SAME):
@@ -63,7 +63,9 @@ class Scenes(NamedTuple):
         """Return the content and the styles with masks: like parts if there are such, and the people apart from all."""
         seen, found = [self.content, *self.styles], []
         if self.alike_in_parts:
-            pictures = with_like_regions(pictures, [x.features for x in seen], [x.pixels for x in seen], _MOST_REGIONS, 0)
+            pictures = with_like_regions(
+                pictures, [x.features for x in seen], [x.pixels for x in seen], _MOST_REGIONS, 0
+            )
         for index, (picture, sight) in enumerate(zip(pictures, seen, strict=True)):
             masks = dict(picture.masks) or {"scene": picture.pixels.new_ones(size_of(sight.pixels))}
             if sight.people.any():

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..nets.dino import Dino, load_dino
 from ..nets.trained import load_trained
+from ..ops.grade import toning
 from ..ops.resample import Size, at_most, luma, size_of, workable
 from ..ops.rows import as_rows
 from ..ops.salience import walk
@@ -18,6 +19,8 @@ from .context import Context
 from .picture import Picture
 
 SIDE, _SAMPLES = 308, 4096
+_TONED, _COLOURED = 0.012, 0.024
+"""The chroma that luma leaves unexplained: at most this in a toned print, and at least that in a colour photograph."""
 _HEAD, _SURE_HEAD = (0.35, 0.5), 0.55
 """Cosines with known heads. A picture has none unless one cell passes the last, which the faces of cats do not."""
 
@@ -43,6 +46,12 @@ class Sight:
         likeness = (rows @ load_trained(rows.device).heads.T).amax(1)
         heads, steps = ramp(likeness, *_HEAD) * (likeness.max() > _SURE_HEAD), walk(rows, 0.1)
         return heads.maximum(ramp(steps @ (steps @ heads), 0.1, 0.3)).view(1, *self.grid)
+
+    @cached_property
+    def toning(self) -> tuple[Tensor, Tensor]:
+        """Its tints by luma, and from 0 to 1, how far they are all its colour: 1 for black and white, or sepia."""
+        tints, left = toning(self.colours)
+        return tints, ramp(left, _COLOURED, _TONED)
 
     def without_people(self) -> "Sight":
         return replace(self, features=self.features * (self.people < 0.5))

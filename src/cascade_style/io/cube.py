@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,10 @@ Floats = NDArray[np.float32]
 Header = dict[str, list[float]]
 
 
+class Space(NamedTuple):
+    profile: bytes | None
+
+
 @dataclass(frozen=True, eq=False)
 class Cube:
     name: str
@@ -34,6 +39,8 @@ class Cube:
     curves: Floats | None = None
     """`(3, points)`: what each channel passes through first. A 1D table and any domain are folded into these."""
     path: Path | None = None
+    space: Space | None = None
+    """The colour space that it is known to be for. A file does not say, and is applied to any picture's own numbers."""
 
 
 def is_cube(name: str | Path) -> bool:
@@ -72,7 +79,9 @@ def _keyword(header: Header, word: str, rest: list[str]) -> None:
     if header.setdefault(word, numbers) != numbers:
         raise ValueError(f"{word} is given twice")
     if word in _LARGEST and not (numbers[0].is_integer() and 2 <= numbers[0] <= _LARGEST[word]):
-        raise ValueError(f"{word} is {numbers[0]:g}, and must be a whole number from 2 to the limit of {_LARGEST[word]}")
+        raise ValueError(
+            f"{word} is {numbers[0]:g}, and must be a whole number from 2 to the limit of {_LARGEST[word]}"
+        )
 
 
 def _sizes(header: Header) -> tuple[int, int]:
@@ -93,7 +102,9 @@ def _parsed(data: bytes) -> tuple[Header, Floats]:
                     raise ValueError("the size must come before the table")
                 rows = rows if count else np.empty((points + side**3, 3), np.float32)
             elif count == len(rows):
-                raise ValueError(f"more than the {count} rows declared" if count else "no LUT_3D_SIZE or LUT_1D_SIZE yet")
+                raise ValueError(
+                    f"more than the {count} rows declared" if count else "no LUT_3D_SIZE or LUT_1D_SIZE yet"
+                )
             else:
                 rows[count], count = _numbers(words, 3), count + 1
     except ValueError as error:

@@ -49,6 +49,8 @@ def open_style(style: Any) -> Source | Cube:
 
 def open_file(path: Path, name: str | None = None) -> Source:
     """Open a file. Messages call it `name`, or by its path."""
+    if is_cube(name or path):
+        raise StyleError(f"{name or path}: a .cube file is not a picture; it can be the style")
     with open_input(path) as file:
         return _decode(file, name or str(path), path)
 

@@ -1,6 +1,6 @@
 """A decoded picture, with its rotation, colour space, depth and alpha settled."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..errors import StyleError
 from . import profiles
 from .metadata import Metadata, blob, read_metadata
-from .sizes import Size
+from .sizes import Size, fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +34,15 @@ class Source:
     @property
     def size(self) -> Size:
         return self.rgb.height, self.rgb.width
+
+    def shrunk(self, long_side: int) -> "Source":
+        """Return a copy that holds none of this one's memory, and is no larger than this."""
+        height, width = fitted(self.size, min(long_side, max(self.size)))
+
+        def small(image: pyvips.Image) -> pyvips.Image:
+            return image.resize(width / image.width, vscale=height / image.height, kernel="linear").copy_memory()
+
+        return replace(self, rgb=small(self.rgb), alpha=None if self.alpha is None else small(self.alpha), prepared={})
 
     def pixels(self, size: Size, profile: bytes | None) -> tuple[NDArray[np.float32], NDArray[np.float32] | None]:
         """Return `(H, W, 3)` colours in a profile, and `(H, W)` alpha, both from 0 to 1."""

@@ -30,6 +30,56 @@ def _dot(values: Floats, at: int, r: np.float32, g: np.float32, b: np.float32) -
 
 
 @helper
+def _mix(out: Floats, a: Floats, b: Floats, along: np.float32) -> None:
+    for i in range(len(out)):
+        out[i] = a[i] + along * (b[i] - a[i])
+
+
+@helper
+def _add(out: Floats, values: Floats, factor: np.float32) -> None:
+    for i in range(len(values)):
+        out[i] += factor * values[i]
+
+
+@helper
+def _row(pixels: Floats, maps: Floats, blend: Floats, out: Floats, weights: Floats, shape: Shape, back: bool) -> None:
+    """Serve one row of pixels, from the maps and the blend at its height. `out` may be `pixels`, going forwards."""
+    _, width, regions, _, columns, bins, _, blend_columns = shape
+    zero, one = np.float32(0), np.float32(1)
+    for x in range(width):
+        at, second, third = np.uintp(3 * x), np.uintp(3 * x + 1), np.uintp(3 * x + 2)
+        r, g, b = pixels[at], pixels[second], pixels[third]
+        x0, x1, fx = _between((x + 0.5) * (columns / width) - 0.5, columns)
+        z0, z1, fz = _between((0.299 * r + 0.587 * g + 0.114 * b) * (bins - 1), bins)
+        total = weights[0] = one
+        if regions > 1:
+            (u0, u1, fu), total = _between((x + 0.5) * (blend_columns / width) - 0.5, blend_columns), zero
+            for k in range(regions):
+                left, right = _dot(blend, 4 * (u0 * regions + k), r, g, b), _dot(blend, 4 * (u1 * regions + k), r, g, b)
+                weights[np.uintp(k)] = weight = max(zero, left + fu * (right - left) - np.float32(0.01))
+                total += weight
+        red, green, blue = (out[at], out[second], out[third]) if back else (zero, zero, zero)
+        for k in range(regions):
+            if weights[np.uintp(k)] <= 0:
+                continue
+            weight = weights[np.uintp(k)] / total
+            for corner in range(4 if bins > 1 else 2):
+                column, wx = (x1, fx) if corner & 1 else (x0, one - fx)
+                level, wz = (z1, fz) if corner & 2 else (z0, one - fz)
+                cell, w = 12 * ((k * columns + column) * bins + level), wx * wz * weight
+                if back:
+                    for channel, push in enumerate((w * red, w * green, w * blue)):
+                        for i, value in enumerate((r, g, b, one)):
+                            maps[np.uintp(cell + 4 * channel + i)] += push * value
+                else:
+                    red += w * _dot(maps, cell, r, g, b)
+                    green += w * _dot(maps, cell + 4, r, g, b)
+                    blue += w * _dot(maps, cell + 8, r, g, b)
+        if not back:
+            out[at], out[second], out[third] = r + red, g + green, b + blue
+
+
+@helper
 def _rows(
     start: int,
     stop: int,
@@ -37,52 +87,31 @@ def _rows(
     grids: Floats,
     blend: Floats,
     out: Floats,
-    weights: Floats,
+    room: Floats,
     shape: Shape,
     back: bool,
 ) -> None:
     """Going `back`, `out` holds the picture's gradient and `grids` gathers theirs."""
     height, width, regions, rows, columns, bins, blend_rows, blend_columns = shape
-    zero, one = np.float32(0), np.float32(1)
+    span, blend_span = 12 * columns * bins, 4 * blend_columns * regions
+    maps, line, weights = (
+        room[: regions * span],
+        room[regions * span :][:blend_span],
+        room[regions * span + blend_span :],
+    )
     for y in range(start, stop):
         y0, y1, fy = _between((y + 0.5) * rows / height - 0.5, rows)
-        v0, v1, fv = _between((y + 0.5) * blend_rows / height - 0.5, blend_rows)
-        for x in range(width):
-            at = 3 * (y * width + x)
-            r, g, b = pixels[at], pixels[at + 1], pixels[at + 2]
-            x0, x1, fx = _between((x + 0.5) * (columns / width) - 0.5, columns)
-            u0, u1, fu = _between((x + 0.5) * (blend_columns / width) - 0.5, blend_columns)
-            z0, z1, fz = _between((0.299 * r + 0.587 * g + 0.114 * b) * (bins - 1), bins)
-            total = weights[0] = one
-            if regions > 1:
-                total = zero
-                for k in range(regions):
-                    a, c = 4 * (v0 * blend_columns * regions + k), 4 * (v1 * blend_columns * regions + k)
-                    left, right = 4 * regions * u0, 4 * regions * u1
-                    upper = _dot(blend, a + left, r, g, b) * (one - fu) + _dot(blend, a + right, r, g, b) * fu
-                    lower = _dot(blend, c + left, r, g, b) * (one - fu) + _dot(blend, c + right, r, g, b) * fu
-                    weights[k] = max(zero, upper * (one - fv) + lower * fv - np.float32(0.01))
-                    total += weights[k]
-            red, green, blue = (out[at], out[at + 1], out[at + 2]) if back else (zero, zero, zero)
-            for k in range(regions):
-                if weights[k] <= 0:
-                    continue
-                for corner in range(8 if bins > 1 else 4):
-                    row, wy = (y1, fy) if corner & 1 else (y0, one - fy)
-                    column, wx = (x1, fx) if corner & 2 else (x0, one - fx)
-                    level, wz = (z1, fz) if corner & 4 else (z0, one - fz)
-                    cell = 12 * (((k * rows + row) * columns + column) * bins + level)
-                    w = wy * wx * wz * weights[k] / total
-                    if back:
-                        for channel, push in enumerate((w * red, w * green, w * blue)):
-                            for i, value in enumerate((r, g, b, one)):
-                                grids[np.uintp(cell + 4 * channel + i)] += push * value
-                    else:
-                        red += w * _dot(grids, cell, r, g, b)
-                        green += w * _dot(grids, cell + 4, r, g, b)
-                        blue += w * _dot(grids, cell + 8, r, g, b)
-            if not back:
-                out[at], out[at + 1], out[at + 2] = r + red, g + green, b + blue
+        if regions > 1:
+            v0, v1, fv = _between((y + 0.5) * blend_rows / height - 0.5, blend_rows)
+            _mix(line, blend[v0 * blend_span :], blend[v1 * blend_span :], fv)
+        if back:
+            maps[:] = 0
+        for k in range(0 if back else regions):
+            _mix(maps[k * span :][:span], grids[(k * rows + y0) * span :], grids[(k * rows + y1) * span :], fy)
+        _row(pixels[3 * y * width :], maps, line, out[3 * y * width :], weights, shape, back)
+        for k in range(regions if back else 0):
+            _add(grids[(k * rows + y0) * span :], maps[k * span :][:span], np.float32(1) - fy)
+            _add(grids[(k * rows + y1) * span :], maps[k * span :][:span], fy)
 
 
 @kernel
@@ -92,7 +121,7 @@ def _slice(
     grids: Floats,
     blend: Floats,
     out: Floats,
-    weights: Floats,
+    room: Floats,
     shape: Shape,
     parts: int,
     back: bool,
@@ -100,17 +129,19 @@ def _slice(
     for part in prange(parts):
         start, stop = share(shape[0], part, parts)
         mine = grids[part * (len(grids) // parts) if back else 0 :]
-        _rows(start, stop, pixels, mine, blend, out, weights[part * (len(weights) // parts) :], shape, back)
+        _rows(start, stop, pixels, mine, blend, out, room[part * (len(room) // parts) :], shape, back)
 
 
 def _run(pixels: Tensor, grids: Tensor, blend: Tensor, out: Tensor, parts: int, back: bool) -> None:
     shape = (*pixels.shape[:2], *grids.shape[-6:-2], *blend.shape[:2])
-    _slice(pixels, grids, blend, out, torch.empty(parts, shape[2] + 32), shape, parts, back)
+    regions, _, columns, bins = grids.shape[-6:-2]
+    room = torch.empty(parts, regions * (12 * columns * bins + 4 * blend.shape[1] + 1) + 32)
+    _slice(pixels, grids, blend, out, room, shape, parts, back)
 
 
-def apply_grids(pixels: Tensor, grids: Tensor, blend: Tensor) -> Tensor:
+def apply_grids(pixels: Tensor, grids: Tensor, blend: Tensor, in_place: bool = False) -> Tensor:
     """Return `(H, W, 3)` pixels plus what the grids make of them, so that grids of zeros change nothing."""
-    out = empty(*pixels.shape)
+    out = pixels if in_place else empty(*pixels.shape)
     _run(pixels, grids, blend, out, torch.get_num_threads(), False)
     return out
 

@@ -12,7 +12,8 @@ from .launch import Floats, helper, kernel, share
 @helper
 def _cell(value: np.float32, count: int) -> tuple[np.uintp, np.float32]:
     """Return the step of `count` points that a value from 0 to 1 lies in, and how far along it."""
-    at = (min(value, np.float32(1)) if value > 0 else np.float32(0)) * np.float32(count - 1)
+    value = value if value > np.float32(0) else np.float32(0)  # This also takes NaN to 0.
+    at = (value if value < np.float32(1) else np.float32(1)) * np.float32(count - 1)
     low = min(np.int32(at), np.int32(count - 2))
     return np.uintp(low), at - np.float32(low)
 
@@ -35,15 +36,20 @@ def _colours(start: int, stop: int, colours: Floats, table: Floats, side: int, c
             r, g, b = _curved(r, curves, 0, points), _curved(g, curves, 1, points), _curved(b, curves, 2, points)
         (i, r), (j, g), (k, b) = _cell(r, side), _cell(g, side), _cell(b, side)
         # The path from the cell's darkest corner to its lightest goes along the axes in the order of the fractions.
-        most, least = max(r, g, b), min(r, g, b)
+        # That order is worked out by arithmetic, as grain would make every branch a guess.
+        rg, gb, rb = np.uintp(r >= g), np.uintp(g >= b), np.uintp(r >= b)
+        high, low = (r if r > g else g), (r if r < g else g)
+        most, least = (high if high > b else b), (low if low < b else b)
         middle = r + g + b - most - least
         first = i * red + j * green + k * blue
         last = first + red + green + blue
-        second = first + (red if r == most else green if g == most else blue)
-        third = last - (blue if b == least else green if g == least else red)
+        second = first + rg * rb * red + (one - rg) * gb * green + (one - rb) * (one - gb) * blue
+        third = last - (one - rg) * (one - rb) * red - rg * (one - gb) * green - rb * gb * blue
         w0, w1, w2 = np.float32(1) - most, most - middle, middle - least
         for c in (np.uintp(0), one, two):
-            out[at + c] = w0 * table[first + c] + w1 * table[second + c] + w2 * table[third + c] + least * table[last + c]
+            out[at + c] = (
+                w0 * table[first + c] + w1 * table[second + c] + w2 * table[third + c] + least * table[last + c]
+            )
 
 
 @kernel

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from ..core.context import Context
-from ..core.features import Region, add_up, as_moments, donor_moments, region_moments, views
+from ..core.features import Region, add_up, as_moments, donor_moments, region_moments, region_sums, views
 from ..core.job import Job, Match, MatchedRegions
 from ..core.loss import Additive, Layers, Loss
 from ..core.matched import Partition, taken_moments
@@ -113,4 +113,4 @@ class Gram(Loss):
                 torch.zeros((), device=context.device),
             )
 
-        return Additive(lambda view: [part for region in regions for part in region.sums(view)], value)
+        return Additive(partial(region_sums, regions), value)

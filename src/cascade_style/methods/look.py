@@ -11,35 +11,27 @@ from ..core.context import Context
 from ..core.job import Job
 from ..core.method import Method, area
 from ..core.pairs import Pairs
-from ..core.sight import Sight, ramp, sights
-from ..io.profiles import convert_colours
+from ..core.picture import converted
+from ..core.sight import Sight, sights
 from ..nets.grader import Grader
 from ..nets.trained import load_trained
-from ..ops.grade import TERMS, corrected, graded, rising, toned, toning
+from ..ops.grade import TERMS, corrected, graded, rising, toned
 from ..ops.lut import Lut, lattice
 from ..ops.mood import Mood
 from ..ops.resample import Size
 
 _OUTLIER = 0.03
-_TONED, _COLOURED = 0.012, 0.024
-"""The chroma that luma leaves unexplained: at most this in a toned print, and at least that in a colour photograph."""
-
-
-def _converted(colours: Tensor, source: bytes | None, target: bytes | None) -> Tensor:
-    if source == target:
-        return colours
-    return torch.from_numpy(convert_colours(colours.reshape(-1, 3).numpy(), source, target)).view_as(colours)
 
 
 def _guess(contents: Sequence[Sight], style: Sight, mood: float, profile: bytes | None) -> Tensor:
     """Ask the network, and lean its answer to the style's mood. Both know sRGB alone, so restate it for the profile."""
-    colours = _converted(torch.stack([each.colours for each in (style, *contents)]), profile, None)
+    colours = converted(torch.stack([each.colours for each in (style, *contents)]), profile, None)
     grader = load_trained(torch.device("cpu")).net("grader", Grader)
     grade = grader(colours[1:], colours[:1].expand_as(colours[1:])).mean(0)
     samples = colours[1:].transpose(0, 1).flatten(0, 1)[:: 2 * len(contents) - 1]
     before = torch.cat([lattice(7).view(-1, 3), samples])
     after = Mood.of(graded(samples, grade).clamp(0, 1)).towards(Mood.of(colours[0]), graded(before, grade), mood)
-    before, after = _converted(torch.stack([before, after]), None, profile)
+    before, after = converted(torch.stack([before, after]), None, profile)
     return corrected(torch.zeros(TERMS, 3), before, after, torch.full((len(before),), 1e4), 1.0)
 
 
@@ -52,7 +44,7 @@ class Look(Method):
     name: ClassVar[str] = "look"
 
     mood: float = Field(0.4, ge=0, le=1)
-    """How far the guess leans to the style's own key, saturation and tint of greys, though they may be its subject's."""
+    """How far the guess leans to the style's own key, saturation and tint of greys, which may be its subject's."""
     trust: float = Field(1.0, ge=0, le=100)
     """How much matches between like things count against the guess."""
 
@@ -70,8 +62,8 @@ class Look(Method):
     def _table(self, contents: Sequence[Sight], style: Sight, profile: bytes | None) -> Tensor:
         ours, theirs, precision = Pairs.joined([Pairs.between(each, style) for each in contents])
         grade = corrected(_guess(contents, style, self.mood, profile), ours, theirs, self.trust * precision, _OUTLIER)
-        table, (tints, left) = graded(lattice(), rising(grade)), toning(style.colours)
-        return table.lerp(toned(table, tints), ramp(left, _COLOURED, _TONED))
+        table, (tints, wholly) = graded(lattice(), rising(grade)), style.toning
+        return table.lerp(toned(table, tints), wholly)
 
     def fit(self, contents: Sequence[Sight], job: Job, context: Context) -> Lut:
         """Return one table for all these contents, at the job's strength."""
@@ -81,7 +73,8 @@ class Look(Method):
         return Lut(lattice().lerp(table @ torch.tensor(whole.weights), job.strength).clamp(0, 1))
 
     def lut(self, job: Job, context: Context) -> Lut:
-        return self.fit(sights([job.content], context), job, context)
+        key = self, job.styles, job.style_weights, job.strength
+        return job.content.remember(key, lambda: self.fit(sights([job.content], context), job, context))
 
     def _at_strength(self, job: Job, context: Context) -> Tensor:
         return self.apply(job, context).clamp_(0, 1)  # The strength is in the table.

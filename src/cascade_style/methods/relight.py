@@ -1,15 +1,15 @@
 """Take a photograph further than one table of colours can, where masks or like scenes show how."""
 
 from dataclasses import replace
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import torch
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 from torch import Tensor
 
 from ..core.context import Context
 from ..core.job import Job
-from ..core.method import AnyMethod
+from ..core.method import Method
 from ..core.picture import Picture
 from ..core.scenes import Scenes
 from ..core.sight import sights
@@ -28,7 +28,9 @@ _ONE_MAP = Grid(cells=1, tone_smoothness=1.0, restraint=0.04)
 def _supported(grids: Tensor, support: Tensor, picture: Picture, blend: Tensor | None) -> Tensor:
     """Keep each region's share of its grid. For the rest, it only follows the others part of the way in brightness."""
     pixels, support = picture.pixels, support.to(grids)
-    where = (resize(torch.stack(list(picture.masks.values())), picture.size, "bilinear") * support[:, None, None]).sum(0)
+    where = (resize(torch.stack(list(picture.masks.values())), picture.size, "bilinear") * support[:, None, None]).sum(
+        0
+    )
     after, before = ((where * luma(x)).mean() + 0.02 for x in (recolour(pixels, grids, blend), pixels))
     exposure = ((after / before).clamp(0.1, 1.2) ** 0.5 - 1) * torch.eye(3, 4, device=grids.device)
     return exposure.expand_as(grids).lerp(grids, support.view(-1, 1, 1, 1, 1, 1))
@@ -42,7 +44,7 @@ class Relight(Optimize):
 
     name: ClassVar[str] = "relight"
 
-    look: AnyMethod = Field(default_factory=Look)
+    look: Annotated[Look, BeforeValidator(Method.parse)] = Field(default_factory=Look)
     variable: AnyVariable = Field(default_factory=Grid)
     unpaired: float = Field(0.5, ge=0, le=1)
     """How much is kept of the change to a region that the masks give no partner."""
@@ -52,13 +54,13 @@ class Relight(Optimize):
 
     @model_validator(mode="after")
     def _photographic(self) -> Self:
-        if not (self.variable.recolours and self.look.photographic):
-            raise ValueError("relight needs a photographic look, and a grid as its variable")
+        if not self.variable.recolours:
+            raise ValueError("relight needs a grid as its variable")
         return self
 
     @property
     def needs(self) -> set[str]:
-        return super().needs | self.look.needs | {"dino"}
+        return super().needs | self.look.needs
 
     def work(self, size: Size, context: Context) -> float:
         return super().work(size, context) + self.look.cost(size, context)
@@ -69,13 +71,13 @@ class Relight(Optimize):
         return self.changed(loss=loss, variable=self.variable if scenes.alike_in_parts else _ONE_MAP)
 
     def apply(self, job: Job, context: Context) -> Tensor:
-        looked, content = self.look.run(job, context), job.content.resized(at_most(job.size, _SMALL_SIDE))
-        lut = self.look.lut(job, context)
-        small = lut.on(content.pixels) if lut else resize(looked, content.size).clamp(0, 1)
+        content, given = job.content.resized(at_most(job.size, _SMALL_SIDE)), bool(job.content.masks)
+        lut = (self.look.changed(mood=0) if given else self.look).lut(job, context)  # Masks set the mood part by part.
+        small = lut.on(content.pixels)
         sight, *theirs = sights([job.content, *job.styles], context)
-        scenes, given = Scenes(sight, theirs), bool(content.masks)
+        scenes = Scenes(sight, theirs)
         if not (amount := 1.0 if given else scenes.difference(small)):
-            return looked
+            return lut.on(job.content.pixels)
         content, *styles = (scenes.settled if given else scenes.divided)([content, *job.styles])
         content, planes = content.with_pixels(small), torch.stack(list(content.masks.values()))
         local = replace(job, content=content, original=content, styles=tuple(styles))
@@ -83,4 +85,7 @@ class Relight(Optimize):
         paired = torch.tensor([float(label in labels) for label in content.masks])
         support = paired.clamp(min=self.unpaired) if given else paired * scenes.matched(planes)
         grids, blend = (self if given else self._unguided(scenes)).solve(local, context), content.blend()
-        return recolour(looked, amount * _supported(grids, support, content, blend), blend)
+        if all(style.toning[1] == 1 for style in theirs):  # The look has given the picture all the colour it may have.
+            grids = luma(grids.movedim(-2, 0)).movedim(0, -2).expand_as(grids)
+        grids = amount * _supported(grids, support, content, blend)
+        return recolour(lut.on(job.content.pixels), grids, blend, spare=True)

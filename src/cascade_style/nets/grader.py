@@ -27,7 +27,9 @@ class Grader(nn.Module):
 
     def _code(self, colours: Tensor, few: int | None) -> Tensor:
         opponent = (to_opponent(colours) - torch.tensor([0.5, 0, 0])) * _UNITS
-        axes = torch.cat([3 * colours - 1.5, opponent, opponent[..., 1:].norm(dim=-1, keepdim=True)], -1).mT.flatten(0, 1)
+        axes = torch.cat([3 * colours - 1.5, opponent, opponent[..., 1:].norm(dim=-1, keepdim=True)], -1).mT.flatten(
+            0, 1
+        )
         quantiles = axes.gather(1, ranks(axes)[:, (_QUANTILES * axes.shape[1]).long()]).view(len(colours), -1)
         each = self.colour(torch.cat([opponent[:, :few], (colours[:, :few] + 0.03).log() + 1], -1))
         values, gates = each.chunk(2, -1)

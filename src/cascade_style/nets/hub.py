@@ -26,6 +26,14 @@ def _is_whole(path: Path | str) -> bool:
         return False
 
 
+def _place(model: str) -> Path:
+    """Return where the hub's cache keeps a pinned model."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    repository, revision = MODELS[model]
+    return Path(HF_HUB_CACHE, "models--" + repository.replace("/", "--"), "snapshots", revision, _FILE)
+
+
 def _failure(model: str, error: Exception) -> StyleError:
     from huggingface_hub.constants import HF_HUB_CACHE
 
@@ -35,8 +43,7 @@ def _failure(model: str, error: Exception) -> StyleError:
             "set HF_HUB_CACHE to another folder"
         )
     repository, revision = MODELS[model]
-    place = Path(HF_HUB_CACHE, "models--" + repository.replace("/", "--"), "snapshots", revision, _FILE)
-    advice = "give it with --weights" if revision == "main" else f"save it as {place}"
+    advice = "give it with --weights" if revision == "main" else f"save it as {_place(model)}"
     return StyleError(
         f"cannot download the {model} weights ({type(error).__name__}): try again with a connection, "
         f"or fetch https://huggingface.co/{repository}/resolve/{revision}/{_FILE} elsewhere and {advice}"
@@ -45,6 +52,8 @@ def _failure(model: str, error: Exception) -> StyleError:
 
 def weights_file(model: str) -> Path:
     """Return the model's file. One that is missing or cut short is downloaded, with a progress bar."""
+    if _is_whole(_place(model)):  # The client takes a fifth of a second to load.
+        return _place(model)
     from huggingface_hub import try_to_load_from_cache
 
     repository, revision = MODELS[model]

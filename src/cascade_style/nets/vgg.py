@@ -92,7 +92,7 @@ class Vgg:
     def caffe_gain(self, layer: str) -> float:
         """Return the factor that brings a layer to the scale of the Caffe VGG-19, for which papers give weights."""
         if layer not in self._rms:
-            features = self(_dead_leaves().to(self.device), self.layers[: self.layers.index(max(layer, "relu5_1")) + 1])
+            features = self(_dead_leaves().to(self.device), self.layers[: self.layers.index(layer) + 1])
             self._rms |= {name: max(float(x.square().mean().sqrt()), 1e-12) for name, x in features.items()}
         return _CAFFE_RMS.get(layer, _CAFFE_RMS[layer[:5]]) / self._rms[layer]
 

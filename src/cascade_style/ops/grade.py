@@ -57,7 +57,7 @@ def rising(grade: Tensor) -> Tensor:
 
 
 def _doubt() -> Tensor:
-    """Return the covariance of a guessed grade's error. It is smooth, so what matches teach carries to other colours."""
+    """Return the covariance of a guessed grade's error. It is smooth, so what matches teach reaches other colours."""
     at = torch.linspace(0, 1, TONES)
     tones = 0.04**2 * (1 + at.outer(at) + (-((at[:, None] - at) ** 2) / 0.15).exp() + 0.3 * torch.eye(TONES))
     bands = 0.15**2 * torch.kron(1 + 0.5 * torch.eye(_BANDS), torch.eye(2))
@@ -83,10 +83,12 @@ def corrected(guess: Tensor, before: Tensor, after: Tensor, precision: Tensor, o
 def curve_through(
     x: Tensor, y: Tensor, count: int, weights: Tensor | None = None, *, stiffness: float, restraint: float = 1e-7
 ) -> Tensor:
-    """Fit `(count, C)` weights on `bernstein(x)` to `(N, C)` values. The last two are the costs of slope and of size."""
+    """Fit `(count, C)` weights on `bernstein(x)` to `(N, C)` values. The last two are costs of slope and of size."""
     design, steps = bernstein(x, count), torch.eye(count).diff(dim=0)
     weighted = design.T / len(x) * (1 if weights is None else weights)
-    return torch.linalg.solve(weighted @ design + stiffness * steps.T @ steps + restraint * torch.eye(count), weighted @ y)
+    return torch.linalg.solve(
+        weighted @ design + stiffness * steps.T @ steps + restraint * torch.eye(count), weighted @ y
+    )
 
 
 def toning(colours: Tensor) -> tuple[Tensor, Tensor]:

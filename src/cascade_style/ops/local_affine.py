@@ -98,13 +98,17 @@ def _recolour_portable(pixels: Tensor, grids: Tensor, blend: Tensor) -> Tensor:
     return out
 
 
-def recolour(pixels: Tensor, grids: Tensor, blend: Tensor | None = None) -> Tensor:
-    """Add to a picture what bilateral grids make of it: see `kernels.grids`. It is differentiable in the grids."""
+def recolour(pixels: Tensor, grids: Tensor, blend: Tensor | None = None, spare: bool = False) -> Tensor:
+    """Add to a picture what bilateral grids make of it: see `kernels.grids`.
+
+    It is differentiable in the grids, unless the pixels are `spare`: then the result may take their memory.
+    """
     blend = grids.new_ones(1, 1, 1, 4) if blend is None else blend
     if grids.requires_grad and grids.device.type != "cpu":
         return _recolour_portable(pixels, grids, blend)
-    inputs = (x.cpu().contiguous() for x in (grids, pixels.permute(1, 2, 0), blend))
-    return _Grids.apply(*inputs).to(pixels.device).permute(2, 0, 1)
+    grids, rows, blend = (x.cpu().contiguous() for x in (grids, pixels.permute(1, 2, 0), blend))
+    made = kernels.apply_grids(rows, grids, blend, in_place=True) if spare else _Grids.apply(grids, rows, blend)
+    return made.to(pixels.device).permute(2, 0, 1)
 
 
 def carry(small: Tensor, result: Tensor, full: Tensor) -> Tensor:

@@ -43,7 +43,7 @@ class Mood(NamedTuple):
         return _room(luma) * (bernstein(luma[:, 0], _KNOTS) @ curve)
 
     def towards(self, other: "Mood", colours: Tensor, amount: float) -> Tensor:
-        """Move `(N, 3)` colours part of the way from this mood to another. Skin keeps its hue, and most of its colour."""
+        """Move `(N, 3)` colours part of the way from this mood to another. Skin keeps its hue."""
         luma, chroma = to_opponent(colours).split([1, 2], 1)
         moved = luma + 0.7 * amount * self._key(other, luma)
         chroma = chroma * ((moved.relu() + 0.1) / (luma.relu() + 0.1)).clamp(max=1)  # Or what is darkened would glow.

@@ -17,6 +17,8 @@ _REACH = 0.025
 """Within about this share of the long side from an outline, a label is in doubt."""
 _HOLD = 0.02
 """The chance that a walk ends at each step, well inside a region."""
+_TINY = 0.03
+"""A share of the picture."""
 _TEMPERATURE, _NEAR, _LIKE_COLOUR = 0.15, 0.25, 0.07
 """Cells vote for each other within about this much cosine, share of the long side, and colour."""
 
@@ -61,12 +63,20 @@ def _walked(masks: Tensor, guide: Tensor) -> Tensor:
     return walked / walked.sum(0)
 
 
+def _diluted(masks: Tensor) -> Tensor:
+    """Let a tiny region, such as an eye, share the change of what is around it: its own few colours say little."""
+    kept = (masks.mean((1, 2), keepdim=True) / _TINY).sqrt().clamp(max=1)
+    small = resize(masks * (kept == 1), at_most(size_of(masks), _SIDE // 2), "bilinear")
+    around = resize(blur(small, 3), size_of(masks), "bilinear") + 1e-6
+    return masks * kept + (masks * (1 - kept)).sum(0) * around / around.sum(0)
+
+
 def settled(masks: Tensor, pixels: Tensor, features: Tensor, rough: bool = False) -> Tensor:
     """Return `(R, H, W)` masks for a small picture, given its unit features. Exact outlines stay where they are."""
     size = at_most(size_of(pixels), _SIDE)
     guide, small = resize(pixels, size, "bilinear"), resize(masks, size, "bilinear")
     masks, doubt = resize(masks, size_of(pixels), "bilinear"), 1.0 if rough else float(_roughness(small, guide))
     if not doubt:
-        return masks
+        return _diluted(masks)
     small = _walked(small.lerp(_voted(small, guide, features), doubt), guide)
-    return masks.lerp(spread_by_colour(small, pixels, 0.6), min(1.0, 2 * doubt))
+    return masks.lerp(spread_by_colour(small, pixels, 0.5), min(1.0, 2 * doubt))

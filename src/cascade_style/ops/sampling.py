@@ -37,11 +37,16 @@ def drawn(count: int, wanted: int, generator: torch.Generator, device: torch.dev
     return (index * count + (index * index * stride + offset) % count) // wanted
 
 
+def places(index: Tensor, width: int) -> Tensor:
+    """Return the `(N, 2)` rows and columns of flat indices. torch's own function takes a quarter second to load."""
+    return torch.stack([index // width, index % width], 1)
+
+
 def scattered(weights: Tensor, count: int) -> Tensor:
     """Return `(count, 2)` points in the unit square, down then across, as dense as `(h, w)` weights. None is random."""
     device, weights, index = weights.device, weights.cpu().double(), torch.arange(count, dtype=torch.float64)
     total = weights.flatten().cumsum(0)
     cells = torch.searchsorted(total, (index + 0.5) / count * total[-1]).clamp(max=len(total) - 1)
     within = index[:, None] * torch.tensor(_PLASTIC_STEPS, dtype=torch.float64) % 1
-    corners = torch.stack(torch.unravel_index(cells, weights.shape), 1)
+    corners = places(cells, weights.shape[1])
     return ((corners + 0.01 + 0.98 * within) / torch.tensor(weights.shape)).float().to(device)

@@ -16,7 +16,8 @@ from ..api.result import Result
 from ..api.stores import StageCache
 from ..core.context import Progress
 from ..errors import StyleError
-from ..io.read import open_picture
+from ..io.cube import Cube
+from ..io.read import open_picture, open_style
 from .score import Scorer
 from .sheet import contact_sheet
 
@@ -71,11 +72,13 @@ def compare(
     **options: Any,
 ) -> Comparison:
     """Run each recipe, with each value of `vary` ("KEY=1,2,3": an option or a setting). The size defaults to 512."""
-    content, style, options = open_picture(content, "content"), open_picture(style, "style"), {"size": 512, **options}
+    content, style, options = open_picture(content, "content"), open_style(style), {"size": 512, **options}
     cells = [(recipe, *variation) for recipe in recipes for variation in _variations(vary, options)]
     if not 0 < len(cells) <= MOST_CELLS:
         raise StyleError(f"a sheet holds from 1 to {MOST_CELLS} results, not {len(cells)}")
     runs = [Run(plan(content, style, {**given, "recipe": recipe}), on_notice) for recipe, _, given in cells]
+    if isinstance(style, Cube):  # What it makes of the content stands for it, on the sheet and in the scores.
+        style = Run(plan(content, style, {"size": options["size"]}), on_notice).execute().as_source()
     scorer = Scorer(
         content,
         style,

@@ -81,7 +81,7 @@ def _picture_routes(app: FastAPI, studio: Studio) -> None:
 
     @app.get("/api/pictures/{key}")
     def picture(key: str, side: int = 1280, lossless: bool = False) -> Response:
-        response = _picture(display(studio.shelf.source(key), min(max(side, 16), 8192), lossless))
+        response = _picture(display(studio.shelf.shown(key), min(max(side, 16), 8192), lossless))
         response.headers["Cache-Control"] = "private, max-age=86400"
         return response
 
@@ -145,7 +145,7 @@ def _warm_up(studio: Studio) -> None:
     from ..api.stylize import stylize
 
     with suppress(StyleError):
-        for recipe in ("fast", "color"):
+        for recipe in ("fast", "look"):
             stylize(EXAMPLES["cat"], EXAMPLES["cafe"], recipe, size=64, **studio.machine)
 
 

@@ -6,12 +6,15 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..api.stylize import stylize
 from ..errors import StyleError
+from ..io.cube import Cube, is_cube, open_cube
 from ..io.files import write_bytes
 from ..io.read import open_file
 from ..io.sizes import Size, fitted
 from ..io.source import Source
 from ..io.write import FORMATS, Output
+from .catalogue import EXAMPLES
 
 MAX_UPLOAD = 200_000_000
 _MOST_BYTES, _MOST_PICTURES, _MOST_OPEN = 2_000_000_000, 200, 4
@@ -21,6 +24,11 @@ def display(source: Source, side: int, lossless: bool = False) -> bytes:
     """Return a picture as a browser can show it: in sRGB, and no larger than this."""
     picture = Output(*source.pixels(fitted(source.size, min(side, max(source.size))), None))
     return picture.encode(FORMATS[".png" if lossless or picture.alpha is not None else ".jpg"])
+
+
+def _opened(path: Path, name: str) -> Source:
+    """A .cube file is shown by what it makes of an example."""
+    return stylize(EXAMPLES["palace"], open_cube(path, name)).as_source() if is_cube(name) else open_file(path, name)
 
 
 @dataclass(frozen=True)
@@ -45,7 +53,7 @@ class Shelf:
         path = self._folder / key
         write_bytes(path, data)
         try:
-            source = open_file(path, name)
+            source = _opened(path, name)
         except StyleError:
             path.unlink()
             raise
@@ -66,9 +74,17 @@ class Shelf:
             self._uploads[key] = self._uploads.pop(key)
             return self._uploads[key]
 
+    def style(self, key: str) -> Source | Cube:
+        upload = self[key]
+        return open_cube(upload.path, upload.name) if is_cube(upload.name) else self.shown(key)
+
     def source(self, key: str) -> Source:
         upload = self[key]
-        source = self._open.get(key) or open_file(upload.path, upload.name)
+        return open_file(upload.path, upload.name) if is_cube(upload.name) else self.shown(key)  # That refuses it.
+
+    def shown(self, key: str) -> Source:
+        upload = self[key]
+        source = self._open.get(key) or _opened(upload.path, upload.name)
         with self._lock:
             self._open = dict([*((k, s) for k, s in self._open.items() if k != key), (key, source)][-_MOST_OPEN:])
         return source

@@ -45,15 +45,17 @@ class Studio:
                 "style_mask": [self.shelf.source(m) for m in order.style_masks],
             }
         return Run(
-            plan(self.shelf.source(order.content), [self.shelf.source(style) for style in order.styles], options),
+            plan(self.shelf.source(order.content), [self.shelf.style(style) for style in order.styles], options),
             lambda text: None,
         )
 
     def preview(self, order: Order) -> bytes:
-        """Return a quick likeness: `fast` for a painting, `color` for a photograph."""
+        """Return a quick likeness: `fast` for a painting; for a photograph `look`, or with masks `color`."""
         side = min(_PREVIEW_SIDE, max(self.shelf[order.content].size))
-        photographic = self._run(order, order.recipe, size=side).method.photographic
-        return display(self._run(order, "color" if photographic else "fast", size=side).execute().as_source(), side)
+        run = self._run(order, order.recipe, size=side)
+        masked = order.content_mask or run.plan.options.auto_masks
+        quick = "fast" if not run.method.photographic else "color" if masked else "look"
+        return display(self._run(order, quick, size=side).execute().as_source(), side)
 
     def submit(self, order: Order) -> StudioJob:
         run, key = self._run(order, order.recipe), secrets.token_hex(8)

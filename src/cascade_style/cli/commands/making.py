@@ -2,6 +2,9 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from ...errors import missing_extra
 from ..display import progress_bar, say
@@ -25,7 +28,7 @@ def run(
     content
         The picture to restyle.
     styles
-        One or more pictures to take the style from.
+        One or more pictures to take the style from, or a .cube file to apply.
     output
         A .png, .jpg, .tif, .webp or .avif file.
     stages
@@ -79,6 +82,8 @@ def batch(
     *,
     output: Output,
     format: str = "png",
+    one_look: Annotated[bool, Parameter(negative=(), show_default=False)] = False,
+    lut: Path | None = None,
     cluster: str | None = None,
     overwrite: Overwrite = False,
     options: RunFlags = None,
@@ -90,11 +95,15 @@ def batch(
     contents
         A picture, a folder, or a list with the columns content, style, content_mask, style_mask and output.
     styles
-        A picture or a folder.
+        A picture, a .cube file, or a folder of them.
     output
         The folder for the pictures and report.csv.
     format
         png, jpg, tif, webp or avif.
+    one_look
+        Fit one table of colours to all the contents, and give it to each. The recipe then defaults to look.
+    lut
+        A .cube file for that table.
     cluster
         The address of a dask.distributed scheduler, on a trusted network.
     """
@@ -116,6 +125,8 @@ def batch(
             output=output,
             format=format,
             overwrite=overwrite,
+            one_look=one_look,
+            lut=lut,
             cluster=cluster,
             on_item=heard,
             **given(options),

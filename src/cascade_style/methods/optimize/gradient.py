@@ -58,11 +58,11 @@ def evaluate_variable(
         variable = x.detach().requires_grad_()
         pixels, penalty = bound.render(variable), bound.penalty and bound.penalty(variable)
     values, gradient = evaluate(pixels.detach(), terms, context, step)
-    outputs, slopes = [pixels], [gradient]
-    if penalty is not None:
-        values["variable"] = penalty.detach()
-        outputs, slopes = [pixels, penalty], [gradient, torch.full_like(penalty, 1 / _largest(terms))]
-    return pixels.detach(), values, torch.autograd.grad(outputs, variable, slopes)[0]
+    with torch.enable_grad():  # Given the gradient as an argument, torch would take a third of a second to load sympy.
+        total = torch.dot(pixels.flatten(), gradient.flatten())
+        if penalty is not None:
+            values["variable"], total = penalty.detach(), total + penalty / _largest(terms)
+    return pixels.detach(), values, torch.autograd.grad(total, variable)[0]
 
 
 def _by_tiles(

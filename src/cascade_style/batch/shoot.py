@@ -1,0 +1,58 @@
+"""One table of colours for all the pictures that take a style, so that a face has the same colour in every frame."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..api.engine import Run
+from ..api.plan import plan
+from ..core.sight import sights
+from ..errors import StyleError
+from ..io import profiles
+from ..io.cube import Cube, Space, cube_text, parse_cube
+from ..io.read import open_file, open_style
+from ..io.source import Source
+from ..methods import Look
+from ..ops.lut import Lut, fit_lut
+from ..ops.rows import as_rows
+from ..ops.sampling import thinned
+
+_MOST_FRAMES, _SIDE = 32, 512
+
+
+def sample_of(contents: list[Path]) -> list[Path]:
+    """Return the frames that the table is fitted to: all of a small shoot, and some from all through a large one."""
+    return [contents[index] for index in thinned(len(contents), _MOST_FRAMES, torch.device("cpu")).tolist()]
+
+
+def _small_copies(paths: list[Path]) -> list[Source]:
+    """A frame that cannot be read is left out here, and reported when its turn comes."""
+    found = []
+    for path in paths:
+        with suppress(StyleError):
+            found.append(open_file(path).shrunk(_SIDE))
+    return found or [open_file(paths[0])]
+
+
+@torch.no_grad()
+def _fitted(runs: list[Run]) -> Lut:
+    jobs, first = [run.job() for run in runs], runs[0]
+    if isinstance(first.method, Look) and not first.plan.options.keep_colors:
+        return first.method.fit(sights([job.content for job in jobs], first.context), jobs[0], first.context)
+    made = [run.finish(job, run.method.run(job, run.context)) for run, job in zip(runs, jobs, strict=True)]
+    return fit_lut(torch.cat([as_rows(job.content.pixels) for job in jobs]), torch.cat(list(map(as_rows, made))))[0]
+
+
+def one_look(contents: list[Path], style: Path, options: dict[str, Any]) -> tuple[Cube, bytes]:
+    """Return the table, for the colour space that most of the contents have, and its file."""
+    frames, reference = _small_copies(contents), open_style(style)
+    profile = Counter(frame.profile for frame in frames).most_common(1)[0][0]
+    runs = [Run(plan(frame, reference, options | {"size": "full"}), lambda text: None) for frame in frames]
+    for run in runs:
+        run.profile = profile
+    data = cube_text(_fitted(runs).table.numpy(), profiles.describe(profile)).encode()
+    return replace(parse_cube(data, str(style)), space=Space(profile)), data
