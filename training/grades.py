@@ -103,7 +103,7 @@ def errors(net: Grader, colours: Tensor) -> tuple[Tensor, Tensor]:
     return (ours.square().sum(-1) + 1e-5).sqrt().mean(), idle.norm(dim=-1).mean()
 
 
-def train(pictures: Path, out: Path, *, steps: int = 10_000) -> None:
+def train(pictures: Path, out: Path, *, steps: int = 6000) -> None:
     """Train on the photographs under a folder, and write grader.safetensors to another. Run it again to carry on."""
     torch.manual_seed(0)
     training, held_out = map(swatches, Pictures.split(pictures, torch.device("cpu")))

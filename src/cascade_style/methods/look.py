@@ -17,7 +17,7 @@ from ..nets.grader import Grader
 from ..nets.trained import load_trained
 from ..ops.grade import TERMS, corrected, graded, rising, toned
 from ..ops.lut import Lut, lattice
-from ..ops.mood import Mood
+from ..ops.mood import Mood, restrained
 from ..ops.resample import Size
 
 _OUTLIER = 0.03
@@ -31,7 +31,7 @@ def _guess(contents: Sequence[Sight], style: Sight, mood: float, profile: bytes 
     samples = colours[1:].transpose(0, 1).flatten(0, 1)[:: 2 * len(contents) - 1]
     before = torch.cat([lattice(7).view(-1, 3), samples])
     after = Mood.of(graded(samples, grade).clamp(0, 1)).towards(Mood.of(colours[0]), graded(before, grade), mood)
-    before, after = converted(torch.stack([before, after]), None, profile)
+    before, after = converted(torch.stack([before, restrained(before, after, colours[0])]), None, profile)
     return corrected(torch.zeros(TERMS, 3), before, after, torch.full((len(before),), 1e4), 1.0)
 
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from .colour import quantiles
@@ -14,7 +15,8 @@ _NEUTRAL, _ALIKE = 0.09, 0.035
 _LEAST_GAIN, _MOST_GAIN, _MOST_SHIFT = 0.55, 1.25, 0.25
 _SKIN = torch.tensor([0.78, -0.62])
 """The direction of skin's chroma, which is much the same whether it is light or dark."""
-_SKIN_WIDTH = 0.15
+_GREENER = torch.tensor([-0.62, -0.78])
+_SKIN_WIDTH, _SALLOW, _PALE = 0.15, 0.015, 0.17
 
 
 class Mood(NamedTuple):
@@ -50,10 +52,25 @@ class Mood(NamedTuple):
         ours, theirs = (bernstein(y[:, 0], _KNOTS) @ mood.tints for y, mood in ((luma, self), (moved, other)))
         gain = (other.saturation / self.saturation).clamp(_LEAST_GAIN, _MOST_GAIN) ** amount
         change = (gain - 1) * (chroma - ours) + 1.3 * amount * (theirs - ours)
-        along = chroma @ _SKIN
-        skin = ((along / (chroma.norm(dim=1) + 0.005) - 1) / _SKIN_WIDTH).exp() * (along / 0.06).clamp(0, 1)
-        change = change.lerp(0.4 * (change @ _SKIN)[:, None] * _SKIN, skin[:, None])
+        change = change.lerp(0.4 * (change @ _SKIN)[:, None] * _SKIN, _skin(chroma))
         return from_opponent(torch.cat([moved, chroma + change], 1))
+
+
+def restrained(before: Tensor, after: Tensor, style: Tensor) -> Tensor:
+    """Hold back a guessed change of `(N, 3)` colours where the style's subject may have passed for its grade.
+
+    A style with nothing near grey, such as a petal, says little; and no grade is meant to turn skin green.
+    """
+    pale = (to_opponent(style)[:, 1:].norm(dim=1) < _PALE).float().mean()
+    change = (after - before) * (0.35 + 6.5 * pale).clamp(max=1)
+    greener = (to_opponent(change)[:, 1:] @ _GREENER - _SALLOW).relu()[:, None] * _skin(to_opponent(before)[:, 1:])
+    return before + change - from_opponent(F.pad(greener * _GREENER, (1, 0)))
+
+
+def _skin(chroma: Tensor) -> Tensor:
+    """Return `(N, 1)`: from 0 to 1, how like skin's each chroma is."""
+    along = (chroma @ _SKIN)[:, None]
+    return ((along / (chroma.norm(dim=1, keepdim=True) + 0.005) - 1) / _SKIN_WIDTH).exp() * (along / 0.06).clamp(0, 1)
 
 
 def _room(luma: Tensor) -> Tensor:

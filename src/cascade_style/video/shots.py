@@ -26,6 +26,8 @@ class Shot:
         self.last: tuple[Pixels, Pixels] | None = None
         """The last frame, and what it became."""
         start = self._job_for(first)
+        if job.lut:
+            return
         if run.method.photographic:
             small = start.resized(at_most(start.size, 512))
             self._lut = (
@@ -49,6 +51,8 @@ class Shot:
         job, method = self._job_for(frame), self._run.method
         if not job.strength:
             return frame
+        if job.lut:
+            return self._array(job, method.run(job, self._context))
         if method.photographic:
             return self._array(job, self._lut.on(job.content.pixels))
         if self.last is None:
