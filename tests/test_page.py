@@ -122,7 +122,7 @@ def test_a_cube_file_is_a_style_and_not_a_content(page):
     upload(page, "c.png", "negative.cube")
     run(page)
     with page.expect_download() as download:
-        page.locator("#downloads a", has_text="result.png").click()
+        page.locator("#downloads a").first.click()
     assert np.array_equal(Image.open(download.value.path()), 255 - np.asarray(Image.open("c.png")))
     upload(page, "negative.cube")
     page.click("#run")

@@ -124,7 +124,7 @@ def test_ctrl_c_saves_the_picture_so_far_under_another_name(folder):
 @pytest.mark.parametrize("recipe", ["art", "photo", "strotss", "deep-photo", "wct >> cnnmrf"])
 def test_a_stopped_run_carries_on_to_the_same_picture(recipe, folder, monkeypatch):
     monkeypatch.setattr(Checkpoints, "interval", -1e9)
-    steps, options = [], {"size": 170, "effort": 0.12, "output": "out.png"}
+    steps, options = [], {"size": 170, "effort": 0.12, "output": "out.png", "auto_masks": recipe == "photo"}
     expected = cs.stylize(
         "c.png", "s.png", recipe, **options | {"output": None}, on_progress=lambda p: steps.append(bool(p.terms))
     )

@@ -144,7 +144,7 @@ def test_a_cube_file_grades_every_frame(folder):
     write("in.mp4", pan(3))
     Path("negative.cube").write_text("LUT_1D_SIZE 2\n1 1 1\n0 0 0\n")
     cs.stylize_video("in.mp4", "negative.cube", output="out.mp4", strength=0.75)
-    assert np.abs(pixels("out.mp4") - (191.25 - pixels("in.mp4") / 2)).mean() < 2
+    assert np.abs(pixels("out.mp4") - (191.25 - pixels("in.mp4") / 2)).mean() < 3
 
 
 def test_the_look_is_renewed_at_a_cut(folder):

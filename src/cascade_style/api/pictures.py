@@ -23,7 +23,11 @@ def to_picture(source: Source, size: Size, profile: bytes | None, device: torch.
 def prepared_style(source: Source, size: Size, profile: bytes | None, device: torch.device) -> Picture:
     """Return the same picture each time, so that what methods remember about it is kept."""
     key = size, profile, device
-    picture = source.prepared.get(key) or to_picture(source, size, profile, device)
+    if not (picture := source.prepared.get(key)):  # A huge one is quicker to shrink as integers first.
+        huge = max(source.size) > 4 * max(size)
+        picture = to_picture(
+            source.shrunk(2 * max(size)) if huge and source.alpha is None else source, size, profile, device
+        )
     if len(source.prepared) > 3:
         source.prepared.clear()
     source.prepared[key] = picture

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..nets.dino import Dino, load_dino
 from ..nets.trained import load_trained
-from ..ops.grade import toning
+from ..ops.grade import to_opponent, toning
 from ..ops.resample import Size, at_most, luma, size_of, workable
 from ..ops.rows import as_rows
 from ..ops.salience import walk
@@ -52,6 +52,10 @@ class Sight:
         """Its tints by luma, and from 0 to 1, how far they are all its colour: 1 for black and white, or sepia."""
         tints, left = toning(self.colours)
         return tints, ramp(left, _COLOURED, _TONED)
+
+    @property
+    def grey(self) -> bool:
+        return bool(to_opponent(self.colours)[:, 1:].norm(dim=1).quantile(0.98) < _COLOURED)
 
     def without_people(self) -> "Sight":
         return replace(self, features=self.features * (self.people < 0.5))

@@ -85,7 +85,7 @@ class Relight(Optimize):
         paired = torch.tensor([float(label in labels) for label in content.masks])
         support = paired.clamp(min=self.unpaired) if given else paired * scenes.matched(planes)
         grids, blend = (self if given else self._unguided(scenes)).solve(local, context), content.blend()
-        if all(style.toning[1] == 1 for style in theirs):  # The look has given the picture all the colour it may have.
+        if all(style.grey for style in theirs):  # Any colour would be a stain.
             grids = luma(grids.movedim(-2, 0)).movedim(0, -2).expand_as(grids)
         grids = amount * _supported(grids, support, content, blend)
         return recolour(lut.on(job.content.pixels), grids, blend, spare=True)

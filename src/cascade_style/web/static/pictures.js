@@ -16,6 +16,7 @@ function fill(slot, files) {
         const picture = await upload(file, file.name);
         if (slot === 0) state.content = picture;
         else state.styles[Math.min(slot - 1, state.styles.length, MOST_STYLES - 1)] = picture;
+        if (slot && /\.cube$/i.test(picture.name)) state.options.size = ""; // A grade keeps the full size.
         slot += 1;
       }
     } finally {
