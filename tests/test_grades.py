@@ -89,6 +89,11 @@ def test_photo_relights_a_like_scene_and_leaves_its_people_their_skin():
     assert made[200:215, 28:52, 0].mean() > made[200:215, 28:52, 2].mean()
 
 
+def test_a_style_with_no_weight_changes_nothing():
+    alone, both = cs.stylize(PALACE, CAT, "photo"), cs.stylize(PALACE, [CAT, PALACE**3], "photo", style_weights=[1, 0])
+    assert np.array_equal(alone.pixels, both.pixels)
+
+
 def test_heads_are_found_and_a_cat_has_none(context):
     face, cat = sights(
         [cs.Picture(torch.from_numpy(x).float().permute(2, 0, 1)) for x in (FACE[:, ::-1].copy(), CAT)], context

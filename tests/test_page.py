@@ -124,7 +124,8 @@ def test_a_cube_file_is_a_style_and_not_a_content(page):
     with page.expect_download() as download:
         page.locator("#downloads a").first.click()
     assert np.array_equal(Image.open(download.value.path()), 255 - np.asarray(Image.open("c.png")))
-    upload(page, "negative.cube")
+    page.locator("#slot-0 + input").set_input_files("negative.cube")
+    expect(page.locator(".slot .name").first).to_have_text("negative.cube")
     page.click("#run")
     expect(page.locator("#run-error")).to_contain_text("not a picture")
 

@@ -28,9 +28,8 @@ _ONE_MAP = Grid(cells=1, tone_smoothness=1.0, restraint=0.04)
 def _supported(grids: Tensor, support: Tensor, picture: Picture, blend: Tensor | None) -> Tensor:
     """Keep each region's share of its grid. For the rest, it only follows the others part of the way in brightness."""
     pixels, support = picture.pixels, support.to(grids)
-    where = (resize(torch.stack(list(picture.masks.values())), picture.size, "bilinear") * support[:, None, None]).sum(
-        0
-    )
+    masks = resize(torch.stack(list(picture.masks.values())), picture.size, "bilinear")
+    where = (masks * support[:, None, None]).sum(0)
     after, before = ((where * luma(x)).mean() + 0.02 for x in (recolour(pixels, grids, blend), pixels))
     exposure = ((after / before).clamp(0.1, 1.2) ** 0.5 - 1) * torch.eye(3, 4, device=grids.device)
     return exposure.expand_as(grids).lerp(grids, support.view(-1, 1, 1, 1, 1, 1))
@@ -48,7 +47,6 @@ class Relight(Optimize):
     variable: AnyVariable = Field(default_factory=Grid)
     unpaired: float = Field(0.5, ge=0, le=1)
     """How much is kept of the change to a region that the masks give no partner."""
-
     whole: float = Field(2.0, ge=0)
     """Without masks, the weight on the colours of the whole picture, beside those of its regions."""
 
@@ -72,6 +70,9 @@ class Relight(Optimize):
 
     def apply(self, job: Job, context: Context) -> Tensor:
         content, given = job.content.resized(at_most(job.size, _SMALL_SIDE)), bool(job.content.masks)
+        if not given:  # A style with no weight must not make the scenes seem alike.
+            donors = job.donors
+            job = replace(job, styles=tuple(d.style for d in donors), style_weights=tuple(d.weight for d in donors))
         lut = (self.look.changed(mood=0) if given else self.look).lut(job, context)  # Masks set the mood part by part.
         small = lut.on(content.pixels)
         sight, *theirs = sights([job.content, *job.styles], context)
