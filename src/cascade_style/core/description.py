@@ -11,7 +11,7 @@ from torch import Tensor
 from ..nets.dino import Dino
 from ..ops import salience
 from ..ops.moments import moments, spectrum
-from ..ops.resample import Size, at_most, blur, blur_within, luma, resize, size_of, spread_by_colour, workable
+from ..ops.resample import Size, at_most, blur, blur_within, luma, ramp, resize, size_of, spread_by_colour, workable
 from ..ops.rows import as_rows
 from .picture import Picture
 
@@ -106,7 +106,7 @@ class Description:
 
 def lightness(colours: Tensor) -> Tensor:
     """Return, from 0 to 1, how nearly each colour is as light as paper."""
-    return ((luma(colours) - 0.4) / 0.4).clamp(0, 1)
+    return ramp(luma(colours), 0.4, 0.8)
 
 
 def _standing(x: Tensor) -> Tensor:
@@ -122,7 +122,7 @@ def _flatness(pixels: Tensor) -> Tensor:
     steps = (across.square() + down.square()).mean(0, keepdim=True).sqrt()
     usual = blur(steps, 6)
     relative = ((steps + _FAINT / 10) / (usual + _FAINT))[usual >= usual.quantile(0.9) / 3]
-    return ((_SHADED - relative.median() / relative.mean()) / (_SHADED - _FLAT)).clamp(0, 1)
+    return ramp(relative.median() / relative.mean(), _SHADED, _FLAT)
 
 
 def describe(picture: Picture, dino: Callable[[], Dino]) -> Description:

@@ -12,7 +12,7 @@ from ..nets.dino import load_dino
 from ..ops.assignment import weak_transport
 from ..ops.moments import Moments, moments, transport
 from ..ops.patches import nearest, principal_axes
-from ..ops.resample import Size, at_most, blur_within, luma, resize, spread_by_colour, workable
+from ..ops.resample import Size, at_most, blur_within, luma, ramp, resize, spread_by_colour, workable
 from ..ops.rows import as_map, as_rows, product
 from ..ops.segments import cluster
 from .context import Context
@@ -83,7 +83,7 @@ def corresponding_cost(size: Size) -> float:
 def _kinship(content: Description, styles: list[Description]) -> Tensor:
     """Return, from 0 to 1, how far the styles show the same things as the content."""
     likest = nearest(as_rows(content.meaning), torch.cat([as_rows(style.meaning) for style in styles]))[0].mean()
-    return ((likest - _UNRELATED) / (_RELATED - _UNRELATED)).clamp(0, 1)
+    return ramp(likest, _UNRELATED, _RELATED)
 
 
 def _tint_gain(kinship: Tensor) -> Tensor:

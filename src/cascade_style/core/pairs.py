@@ -6,9 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..ops.resample import blur, luma, size_of
+from ..ops.resample import blur, luma, ramp, size_of
 from ..ops.sampling import places
-from .sight import Sight, kinship, ramp
+from .sight import Sight, kinship
 
 _DOUBTFUL, _CERTAIN = 0.55, 0.9
 """The cosines at which a match begins to count, and counts in full."""

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from ..ops import outlines
-from ..ops.resample import at_most, resize, size_of
+from ..ops.resample import at_most, ramp, resize, size_of
 from .correspondence import region_means
 from .pairs import Pairs
 from .picture import Picture
 from .regions import MASK_SIDE, with_like_regions
-from .sight import Sight, kinship, ramp
+from .sight import Sight, kinship
 
 _ALIKE, _SAME = (0.36, 0.42), (0.6, 0.72)
 """The ranges of kinship over which two scenes come to count as alike, and as one."""

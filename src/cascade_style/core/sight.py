@@ -11,7 +11,7 @@ from torch import Tensor
 from ..nets.dino import Dino, load_dino
 from ..nets.trained import load_trained
 from ..ops.grade import to_opponent, toning
-from ..ops.resample import Size, at_most, luma, size_of, workable
+from ..ops.resample import Size, at_most, luma, ramp, size_of, workable
 from ..ops.rows import as_rows
 from ..ops.salience import walk
 from ..ops.sampling import scattered
@@ -62,11 +62,6 @@ class Sight:
 
     def cosines(self, other: "Sight") -> Tensor:
         return as_rows(self.features) @ as_rows(other.features).T
-
-
-def ramp(x: Tensor, low: float, high: float) -> Tensor:
-    """Rise from 0 at one value to 1 at another."""
-    return ((x - low) / (high - low)).clamp(0, 1)
 
 
 def kinship(cosines: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .resample import at_most, blur, resize, size_of, spread_by_colour
+from .resample import at_most, blur, ramp, resize, size_of, spread_by_colour
 from .rows import as_map, as_rows
 from .solve import conjugate_gradients
 
@@ -31,7 +31,7 @@ def _openness(squares: Tensor) -> Tensor:
 def _roughness(masks: Tensor, guide: Tensor) -> Tensor:
     outline, steps = (x.diff(dim=1)[:, :, 1:].square() + x.diff(dim=2)[:, 1:].square() for x in (masks, guide))
     outline, plain = outline.sum(0).sqrt(), _openness(steps)
-    return (((outline * plain).sum() / (outline.sum() + 1e-6) - _EXACT) / (_ROUGH - _EXACT)).clamp(0, 1)
+    return ramp((outline * plain).sum() / (outline.sum() + 1e-6), _EXACT, _ROUGH)
 
 
 def _voted(masks: Tensor, guide: Tensor, features: Tensor) -> Tensor:

@@ -95,6 +95,11 @@ def spread_by_colour(x: Tensor, guide: Tensor, sigma: float) -> Tensor:
     return spread.T.unflatten(1, size_of(guide))
 
 
+def ramp(x: Tensor, low: float, high: float) -> Tensor:
+    """Go from 0 at one value to 1 at another."""
+    return ((x - low) / (high - low)).clamp(0, 1)
+
+
 def luma(pixels: Tensor) -> Tensor:
     """Return `(1, H, W)` brightness, with the weights of Rec. 601."""
     return (0.299 * pixels[0]).add_(pixels[1], alpha=0.587).add_(pixels[2], alpha=0.114)[None]
