@@ -43,6 +43,8 @@ class Correspondence:
     """The styles' contrast of light and dark over the content's."""
     kinship: Tensor
     """From 0 to 1, how far the styles show the same things as the content."""
+    scenery: Tensor
+    """From 0 to 1, how far the content is a place that they do not show. All its parts must then stay legible."""
     flatness: Tensor
     """From 0 to 1, how far they are made of flat areas."""
     drawing: Tensor
@@ -79,7 +81,7 @@ class Correspondence:
     def importance(self, size: Size, focus: float, ground: float = 1.0) -> Tensor:
         """Return `(1, H, W)` weights for keeping the content: 1 on the subject, and more on its focus's features."""
         weights = (1 - (1 - ground) * self.ground + focus * self.focus * (1 - self.smooth)) * (1 - self.blank)
-        return resize(weights, size, "bilinear").clamp(min=0)
+        return resize(weights * (1 + 0.7 * self.scenery * (1 - self.ground)), size, "bilinear").clamp(min=0)
 
     def underpainting(self, content: Tensor) -> Tensor:
         """Return the content's fine light and shade on the styles' colours."""

@@ -14,11 +14,16 @@ from ..ops.moments import moments, spectrum
 from ..ops.resample import Size, at_most, blur, blur_within, luma, ramp, resize, size_of, spread_by_colour, workable
 from ..ops.rows import as_rows
 from .picture import Picture
+from .sight import head_likeness
 
 SEEN_SIDE, _GRID_SIDE, _TEXTURE_SIDE = 448, 64, 288
 """The long sides at which DINOv2 sees a picture, places are told apart, and local contrast is measured."""
 _FLAT, _SHADED = 0.5, 0.7
 """The median step of colour over the mean, in the busy parts of cut paper, and of the flattest brushwork."""
+_CREATURE = 0.24, 0.38
+"""The best cosine with known heads, in a picture of a place and in one of a creature's face."""
+_BUSY = 0.035
+"""Texture beyond this is no plain ground, however much busier the subject is."""
 _FAINT = 0.003
 """Local contrast below this is noise."""
 
@@ -35,6 +40,9 @@ class Description:
     """Contrast again, but taken over like colours nearby, so that an outline does not count."""
     subject: Tensor
     focus: Tensor
+    """What must be spared. A building or a hill can take more paint than a face."""
+    creature: Tensor
+    """From 0 to 1, how far anything in the picture is like a face, be it a person's or an animal's."""
     flatness: Tensor
     """From 0 to 1, how far the picture is flat areas with sharp outlines, and not shading or brushwork."""
 
@@ -58,13 +66,14 @@ class Description:
 
     @property
     def smooth(self) -> Tensor:
-        """From 0 to 1, the parts of a clear subject that are smoother than most of it, such as skin."""
-        return self.clarity * self.subject * self.focus * (3 - 2.5 * self._roughness).clamp(0, 1)
+        """From 0 to 1, the parts of a clear subject that are smoother than most of it, if they may be skin."""
+        return self.creature * self.clarity * self.subject * self.focus * (3 - 2.5 * self._roughness).clamp(0, 1)
 
     @property
     def _roughness(self) -> Tensor:
         """Texture, over the subject's mean."""
-        return self.texture / ((self.texture * self.subject).sum() / (self.subject.sum() + 1e-6) + _FAINT)
+        usual = (self.texture * self.subject).sum() / (self.subject.sum() + 1e-6)
+        return self.texture / (usual.clamp(max=_BUSY) + _FAINT)
 
     @property
     def tone(self) -> Tensor:
@@ -132,6 +141,7 @@ def describe(picture: Picture, dino: Callable[[], Dino]) -> Description:
         cells, subject = size_of(features), salience.subject(features)
         colours = resize(pixels, at_most(workable(size_of(pixels), 0.5), _GRID_SIDE)).clamp(0, 1)
         grey = luma(resize(pixels, at_most(size_of(pixels), _TEXTURE_SIDE)))
+        creature = ramp(head_likeness(features).max(), *_CREATURE)
         detail = (grey - blur(grey, 2)).abs()
         # Taken over like colours nearby, neither the subject nor the contrast of its outline leaks into the ground.
         near = (blur(resize(detail, size_of(colours), "bilinear"), 0.7) + _FAINT).log()
@@ -142,7 +152,8 @@ def describe(picture: Picture, dino: Callable[[], Dino]) -> Description:
             (((near + far) / 2).exp() - _FAINT).clamp(min=0),
             (far.exp() - _FAINT).clamp(min=0),
             salience.outlined(subject, colours),
-            spread_by_colour(salience.focus(features, attention, subject), colours, 1.2),
+            spread_by_colour(salience.focus(features, attention, subject), colours, 1.2) * (1 + creature) / 2,
+            creature,
             _flatness(pixels),
         )
 

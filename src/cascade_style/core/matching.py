@@ -11,6 +11,7 @@ from torch import Tensor
 from ..nets.dino import load_dino
 from ..ops.assignment import weak_transport
 from ..ops.moments import Moments, moments, transport
+from ..ops.outlines import walked
 from ..ops.patches import nearest, principal_axes
 from ..ops.resample import Size, at_most, blur_within, luma, ramp, resize, spread_by_colour, workable
 from ..ops.rows import as_map, as_rows, product
@@ -39,6 +40,8 @@ _OUTLINE_SIDE = 256
 """The long side at which the results are fitted to the content's edges."""
 _BROAD = 3.0
 """The blur, in cells, over which a ground is judged as one."""
+_JOINED = 10
+"""Within this many cells, a ground that no edge divides is matched as one thing: a patch in it would be litter."""
 _FORBIDDEN = 40.0
 """The cost of crossing a mask or taking a transparent place. It is more than any difference in looks can be."""
 
@@ -86,11 +89,7 @@ def _kinship(content: Description, styles: list[Description]) -> Tensor:
     return ramp(likest, _UNRELATED, _RELATED)
 
 
-def _tint_gain(kinship: Tensor) -> Tensor:
-    return 1.4 - 0.4 * kinship
-
-
-def _vectors(pictures: list[Description], cues: Cues, ground: Tensor, kinship: Tensor) -> list[Tensor]:
+def _vectors(pictures: list[Description], cues: Cues, ground: Tensor, kinship: Tensor, hues: Tensor) -> list[Tensor]:
     """Return `(D, h, w)` maps for the content and then each style, whose distances are the cost of a match."""
     axes = principal_axes(moments(torch.cat([as_rows(each.meaning) for each in pictures])).gram, _COMPONENTS)
     clarity, found = torch.stack([each.clarity for each in pictures]).min(), list[Tensor]()
@@ -104,9 +103,8 @@ def _vectors(pictures: list[Description], cues: Cues, ground: Tensor, kinship: T
             busyness = busyness.lerp(busyness.minimum(usual), ground)
             tone = tone.lerp((tone * ground).sum() / (ground.sum() + 1e-6), calm / 2)
             busyness, tint = busyness * (1 - calm) * (1 - cues.calm / 2 * each.focus), tint * (1 - calm / 2)
-        # Between unrelated scenes, meaning is mostly noise, and colour has to tell one thing from another.
-        meaning, tint = meaning * (1 + kinship) / 2, tint * _tint_gain(kinship)
-        parts = cues.meaning * meaning, cues.tone * tone, cues.contrast * busyness, cues.color * tint
+            tint = tint * (1 - ground * (1 - each.creature) / 2)  # A sky may take any of the style's colours.
+        parts = cues.meaning * meaning * (1 + kinship) / 2, cues.tone * tone, cues.contrast * busyness, hues * tint
         found.append(torch.cat([*parts, cues.subject * clarity * (1 + kinship) / 2 * subject]))
     return found
 
@@ -186,7 +184,11 @@ def correspond(job: Job, context: Context, cues: Cues | None = None) -> Correspo
     kinship = _kinship(content, styles)
     ground, smooth, focus = (x * (not job.doodle) for x in (content.ground, content.smooth, content.focus))
     smooth = cues.smooth * (1 - kinship / 2) * smooth  # A related style has skin of its own to offer.
-    looks, *theirs = _vectors([content, *styles], cues, ground, kinship)
+    scenery = (1 - content.creature) * (1 - kinship)
+    # Between unrelated scenes, meaning is mostly noise, and colour has to tell one thing from another.
+    hues = cues.color * (1.4 - 0.4 * kinship + scenery / 2)
+    looks, *theirs = _vectors([content, *styles], cues, ground, kinship, hues)
+    looks = looks.lerp(walked(looks, torch.full_like(ground, _JOINED**-2), content.colours, 2 * _JOINED), ground)
 
     labels, ones = [match.label for match in matches if match.label], torch.ones_like(ground)
     shares = job.shares(labels, content.size) if labels else ones
@@ -194,7 +196,7 @@ def correspond(job: Job, context: Context, cues: Cues | None = None) -> Correspo
     heedless = _HEEDLESS * ground * torch.cat([looks[_TONE], -ones / 2])
     queries = torch.cat([looks, heedless, cues.calm * ground.maximum(smooth), cues.calm * ground, shares, ones])
     keys = [
-        _keys(x, style, torch.stack([serves(m, donor.style, x) for m in matches]), cues.color * _tint_gain(kinship))
+        _keys(x, style, torch.stack([serves(m, donor.style, x) for m in matches]), hues)
         for donor, style, x in zip(donors, styles, theirs, strict=True)
     ]
     weights = torch.tensor([donor.weight for donor in donors]).clamp(min=1e-6).to(context.device)
@@ -211,4 +213,4 @@ def correspond(job: Job, context: Context, cues: Cues | None = None) -> Correspo
     colours, *fine = spread_by_colour(planes, outlined, 0.8).split([3, 1, 1, 1, 1, 1])
     gain = _gain(job.original, donors, weights)
     flatness, drawing = weights @ torch.stack([torch.stack([style.flatness, style.drawing]) for style in styles])
-    return Correspondence(queries, offers, regions, colours, gain, kinship, flatness, drawing, *fine)
+    return Correspondence(queries, offers, regions, colours, gain, kinship, scenery, flatness, drawing, *fine)

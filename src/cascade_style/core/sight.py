@@ -25,6 +25,11 @@ _HEAD, _SURE_HEAD = (0.35, 0.5), 0.55
 """Cosines with known heads. A picture has none unless one cell passes the last, which the faces of cats do not."""
 
 
+def head_likeness(features: Tensor) -> Tensor:
+    """Return each cell's best cosine with the features of known heads."""
+    return (F.normalize(as_rows(features), dim=1) @ load_trained(features.device).heads.T).amax(1)
+
+
 @dataclass(frozen=True)
 class Sight:
     """It is small, and on the CPU."""
@@ -42,8 +47,7 @@ class Sight:
     @cached_property
     def people(self) -> Tensor:
         """`(1, h, w)` from 0 to 1: heads, and what else in the picture is like them, such as hair and hands."""
-        rows = as_rows(self.features)
-        likeness = (rows @ load_trained(rows.device).heads.T).amax(1)
+        rows, likeness = as_rows(self.features), head_likeness(self.features)
         heads, steps = ramp(likeness, *_HEAD) * (likeness.max() > _SURE_HEAD), walk(rows, 0.1)
         return heads.maximum(ramp(steps @ (steps @ heads), 0.1, 0.3)).view(1, *self.grid)
 

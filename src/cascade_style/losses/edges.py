@@ -38,7 +38,8 @@ class Edges(Loss):
         weight = torch.ones_like(goal[0, 0, 0])
         if self.focus is not None:
             found = correspond(job, context)
-            emphasis, weight = emphasis * found.importance(job.size, self.focus).sqrt(), 1 + 2 * found.drawing
+            emphasis = emphasis * found.importance(job.size, self.focus).sqrt()
+            weight = 1 + (0.7 * found.scenery).maximum(2 * found.drawing)
         goal = goal * emphasis
 
         def objective(view: View) -> Tensor:

@@ -45,12 +45,12 @@ def _voted(masks: Tensor, guide: Tensor, features: Tensor) -> Tensor:
     return votes / votes.sum(0)
 
 
-def _walked(masks: Tensor, guide: Tensor) -> Tensor:
-    """Return where a random walk ends that seldom crosses an edge (Grady 2006)."""
+def walked(values: Tensor, hold: Tensor, guide: Tensor, rounds: int) -> Tensor:
+    """Return the mean of the values where a random walk ends that seldom crosses an edge (Grady 2006).
+
+    `hold` is each place's chance of ending it.
+    """
     down, across = (_openness(guide.diff(dim=dim).square()) for dim in (1, 2))
-    depth = blur(masks, _REACH * max(size_of(masks)))
-    depth = depth / depth.amax((1, 2), keepdim=True).clamp(min=1e-6)  # Even a thin region has a core.
-    hold = _HOLD * (0.002 + (masks * depth).sum(0) ** 12)
 
     def pull(x: Tensor) -> Tensor:
         sideways, upright = F.pad(across * x.diff(dim=2), (1, 1)), F.pad(down * x.diff(dim=1), (0, 0, 1, 1))
@@ -58,9 +58,16 @@ def _walked(masks: Tensor, guide: Tensor) -> Tensor:
 
     links = F.pad(across, (1, 1)).unfold(1, 2, 1).sum(-1) + F.pad(down, (0, 0, 1, 1)).unfold(0, 2, 1).sum(-1)
     scale = (hold + links).rsqrt()  # With a diagonal of ones, the system is solved in far fewer rounds.
-    walked = conjugate_gradients(lambda x: scale * pull(scale * x), scale * hold * masks, masks / scale, 1e-5, 120)
-    walked = (scale * walked).clamp(min=1e-6)
-    return walked / walked.sum(0)
+    goal, start = scale * hold * values, values / scale
+    return scale * conjugate_gradients(lambda x: scale * pull(scale * x), goal, start, 1e-5, rounds)
+
+
+def _to_edges(masks: Tensor, guide: Tensor) -> Tensor:
+    """Give each place the labels of the cores that it is joined to."""
+    depth = blur(masks, _REACH * max(size_of(masks)))
+    depth = depth / depth.amax((1, 2), keepdim=True).clamp(min=1e-6)  # Even a thin region has a core.
+    found = walked(masks, _HOLD * (0.002 + (masks * depth).sum(0) ** 12), guide, 120).clamp(min=1e-6)
+    return found / found.sum(0)
 
 
 def _diluted(masks: Tensor) -> Tensor:
@@ -78,5 +85,5 @@ def settled(masks: Tensor, pixels: Tensor, features: Tensor, rough: bool = False
     masks, doubt = resize(masks, size_of(pixels), "bilinear"), 1.0 if rough else float(_roughness(small, guide))
     if not doubt:
         return _diluted(masks)
-    small = _walked(small.lerp(_voted(small, guide, features), doubt), guide)
+    small = _to_edges(small.lerp(_voted(small, guide, features), doubt), guide)
     return masks.lerp(spread_by_colour(small, pixels, 0.5), min(1.0, 2 * doubt))
