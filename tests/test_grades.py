@@ -142,3 +142,16 @@ def test_a_bad_frame_fails_alone_in_a_shoot(command):
 )
 def test_what_one_look_cannot_do_is_refused(more, cause, refusal):
     assert cause in refusal(f"batch c.png s.png -o out {more}")
+
+
+def test_a_strong_relighting_leaves_a_skys_noise_as_it_was():
+    noisy = (PALACE + np.random.default_rng(0).normal(0, 0.004, PALACE.shape)).clip(0, 1)
+    relit, sky = cs.stylize(noisy, GATE, "photo").pixels, np.s_[5:45, 190:370]
+    assert np.abs(relit - noisy)[sky].mean() > 0.08
+    assert np.diff(relit[sky], axis=1).std() < 1.5 * np.diff(noisy[sky], axis=1).std()
+
+
+def test_haze_costs_more_than_light_or_dusk(job, context):
+    objective, pixels = cs.Haze().bind(job, context), job.content.pixels
+    dusk, light, veiled = (float(objective({"pixels": x})) for x in (0.4 * pixels, 1.5 * pixels, 0.4 + 0.5 * pixels))
+    assert veiled > 0.02 and max(dusk, light) < veiled / 50

@@ -26,6 +26,7 @@ from .losses import Content as Content
 from .losses import Contextual as Contextual
 from .losses import Edges as Edges
 from .losses import Gram as Gram
+from .losses import Haze as Haze
 from .losses import Likeness as Likeness
 from .losses import Matting as Matting
 from .losses import Neighbors as Neighbors

@@ -1,7 +1,7 @@
 """Whether two photographs show like scenes, and which of their parts pair. People are not part of a scene."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -25,11 +25,12 @@ _PORTRAIT = 0.2, 0.35
 """The range of the share of a picture that people cover, over which it stops being a picture of a scene."""
 
 
-class Scenes(NamedTuple):
+@dataclass(frozen=True)
+class Scenes:
     content: Sight
     styles: list[Sight]
 
-    @property
+    @cached_property
     def _cosines(self) -> Tensor:
         return torch.cat([self.content.without_people().cosines(x.without_people()) for x in self.styles], 1)
 
@@ -37,11 +38,15 @@ class Scenes(NamedTuple):
     def alike_in_parts(self) -> bool:
         return bool(kinship(self._cosines) > _ALIKE_IN_PARTS)
 
+    @property
+    def sameness(self) -> float:
+        """From 0 to 1, how far they are frames of one scene."""
+        return float(ramp(kinship(self._cosines), *_SAME))
+
     def difference(self, looked: Tensor) -> float:
         """Return, from 0 to 1, how far the scenes are alike and yet differ by more than the look gave the content."""
-        alike = kinship(self._cosines)
-        amount = ramp(alike, *_ALIKE) * (1 - ramp(self.content.people.mean(), *_PORTRAIT))
-        if same := ramp(alike, *_SAME):
+        amount = ramp(kinship(self._cosines), *_ALIKE) * (1 - ramp(self.content.people.mean(), *_PORTRAIT))
+        if same := self.sameness:
             after = replace(self.content, pixels=resize(looked.cpu(), size_of(self.content.pixels)))
             ours, theirs, precision = Pairs.joined([Pairs.between(after, style) for style in self.styles])
             miss = (ours - theirs).square().mean(1).sqrt() @ precision / (precision.sum() + 1e-6)

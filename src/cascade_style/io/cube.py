@@ -147,6 +147,11 @@ def parse_cube(data: bytes, name: str, path: Path | None = None) -> Cube:
     return Cube(name, table, None if np.array_equal(curves, plain) else curves.clip(-1e6, 1e6).astype(np.float32), path)
 
 
+def refuse_cube(name: str | Path) -> None:
+    if is_cube(name):
+        raise StyleError(f"{name}: a .cube file is not a picture; it can be the style")
+
+
 def open_cube(path: Path, name: str | None = None) -> Cube:
     with open_input(path) as file, open(file.fileno(), "rb", closefd=False) as whole:
         return parse_cube(whole.read(_LARGEST_FILE + 1), name or str(path), path)

@@ -155,12 +155,12 @@ def read_mask(source: Source, picture: Size) -> Mask:
     sure = error < _SAME / 4 if exact else (error < _SAME) & (sum(n == labels for n in _neighbours(labels)) >= 5)
     if sure.any() and not sure.all():
         labels = pyvips.Image.new_from_array((labels + 1) * sure).fill_nearest().numpy().reshape(labels.shape) - 1
-    used, labels = np.unique(labels, return_inverse=True)
+    used = np.bincount(labels.ravel(), minlength=len(paints)) > 0
     paints, values = paints[used], np.sort(paints[used, 0])
     numbered = bool(exact and grey and values[0] >= 0 and np.diff(values, prepend=-99).min() < 16)
     numbered |= bool(exact and grey and 0 < values[-1] < 32)
     ids = [int(paint[0]) for paint in paints] if exact and grey else _palette_ids(source, paints)
-    return Mask(labels.reshape(index.shape).astype(np.uint8), paints, ids, numbered)
+    return Mask((used.cumsum() - 1).astype(np.uint8)[labels], paints, ids, numbered)
 
 
 def _merged(colours: Colours, counts: NDArray) -> Colours:

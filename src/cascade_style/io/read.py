@@ -11,7 +11,7 @@ from PIL import Image
 
 from ..errors import StyleError
 from .arrays import from_array, from_pillow
-from .cube import Cube, is_cube, open_cube
+from .cube import Cube, is_cube, open_cube, refuse_cube
 from .files import open_input
 from .metadata import read_metadata
 from .sizes import check_size
@@ -49,8 +49,7 @@ def open_style(style: Any) -> Source | Cube:
 
 def open_file(path: Path, name: str | None = None) -> Source:
     """Open a file. Messages call it `name`, or by its path."""
-    if is_cube(name or path):
-        raise StyleError(f"{name or path}: a .cube file is not a picture; it can be the style")
+    refuse_cube(name or path)
     with open_input(path) as file:
         return _decode(file, name or str(path), path)
 

@@ -7,6 +7,7 @@ from .content import Content
 from .contextual import Contextual
 from .edges import Edges
 from .gram import Gram
+from .haze import Haze
 from .likeness import Likeness
 from .matting import Matting
 from .neighbors import Neighbors
@@ -26,6 +27,7 @@ __all__ = [
     "Contextual",
     "Edges",
     "Gram",
+    "Haze",
     "Likeness",
     "Matting",
     "Neighbors",

@@ -1,10 +1,10 @@
 """Take a photograph further than one table of colours can, where masks or like scenes show how."""
 
 from dataclasses import replace
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, ClassVar
 
 import torch
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 from torch import Tensor
 
 from ..core.context import Context
@@ -13,14 +13,16 @@ from ..core.method import Method
 from ..core.picture import Picture
 from ..core.scenes import Scenes
 from ..core.sight import sights
-from ..losses import ColorDistribution
+from ..losses import ColorDistribution, Haze
 from ..ops.local_affine import recolour
+from ..ops.noise import calming
 from ..ops.resample import Size, at_most, luma, resize
 from .look import Look
 from .optimize import Grid, Optimize
-from .optimize.variables import AnyVariable
+from .optimize.variables import Variable
 
 _SMALL_SIDE = 480
+_STIFFER = 8
 _ONE_MAP = Grid(cells=1, tone_smoothness=1.0, restraint=0.04)
 """For scenes that are alike only as wholes. It cannot stain, and is too stiff to part a sky into bands."""
 
@@ -44,17 +46,13 @@ class Relight(Optimize):
     name: ClassVar[str] = "relight"
 
     look: Annotated[Look, BeforeValidator(Method.parse)] = Field(default_factory=Look)
-    variable: AnyVariable = Field(default_factory=Grid)
+    variable: Annotated[Grid, BeforeValidator(Variable.parse)] = Field(default_factory=Grid)
     unpaired: float = Field(0.5, ge=0, le=1)
     """How much is kept of the change to a region that the masks give no partner."""
     whole: float = Field(2.0, ge=0)
     """Without masks, the weight on the colours of the whole picture, beside those of its regions."""
-
-    @model_validator(mode="after")
-    def _photographic(self) -> Self:
-        if not self.variable.recolours:
-            raise ValueError("relight needs a grid as its variable")
-        return self
+    clear: float = Field(300.0, ge=0)
+    """Without masks, the weight against haze."""
 
     @property
     def needs(self) -> set[str]:
@@ -65,8 +63,9 @@ class Relight(Optimize):
 
     def _unguided(self, scenes: Scenes) -> Optimize:
         """Return the optimiser for regions that were found. They may be wrong, so the whole picture has a say too."""
-        loss = self.loss + ColorDistribution(weight=self.whole, regions="ignore")
-        return self.changed(loss=loss, variable=self.variable if scenes.alike_in_parts else _ONE_MAP)
+        loss = self.loss + ColorDistribution(weight=self.whole, regions="ignore") + Haze(weight=self.clear)
+        grid = self.variable.changed(smoothness=_STIFFER * self.variable.smoothness, restraint=_ONE_MAP.restraint)
+        return self.changed(loss=loss, variable=grid if scenes.alike_in_parts else _ONE_MAP)
 
     def apply(self, job: Job, context: Context) -> Tensor:
         content, given = job.content.resized(at_most(job.size, _SMALL_SIDE)), bool(job.content.masks)
@@ -80,8 +79,10 @@ class Relight(Optimize):
         if not (amount := 1.0 if given else scenes.difference(small)):
             return lut.on(job.content.pixels)
         content, *styles = (scenes.settled if given else scenes.divided)([content, *job.styles])
-        content, planes = content.with_pixels(small), torch.stack(list(content.masks.values()))
-        local = replace(job, content=content, original=content, styles=tuple(styles))
+        # Haze and noise are judged against the original, unless another frame of its scene vouches for the look.
+        original, content = content.with_pixels(content.pixels.lerp(small, scenes.sameness)), content.with_pixels(small)
+        local = replace(job, content=content, original=original, styles=tuple(styles))
+        planes = torch.stack(list(content.masks.values()))
         labels = {match.label for match in local.matches("paired")}
         paired = torch.tensor([float(label in labels) for label in content.masks])
         support = paired.clamp(min=self.unpaired) if given else paired * scenes.matched(planes)
@@ -89,4 +90,7 @@ class Relight(Optimize):
         if all(style.grey for style in theirs):  # Any colour would be a stain.
             grids = luma(grids.movedim(-2, 0)).movedim(0, -2).expand_as(grids)
         grids = amount * _supported(grids, support, content, blend)
-        return recolour(lut.on(job.content.pixels), grids, blend, spare=True)
+        relit = recolour(lut.on(job.content.pixels), grids, blend, spare=True)
+        if given:
+            return relit
+        return recolour(relit, amount * calming(original.pixels, recolour(small, grids, blend)), spare=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..api.stylize import stylize
 from ..errors import StyleError
-from ..io.cube import Cube, is_cube, open_cube
+from ..io.cube import Cube, is_cube, open_cube, refuse_cube
 from ..io.files import write_bytes
 from ..io.read import open_file
 from ..io.sizes import Size, fitted
@@ -79,8 +79,8 @@ class Shelf:
         return open_cube(upload.path, upload.name) if is_cube(upload.name) else self.shown(key)
 
     def source(self, key: str) -> Source:
-        upload = self[key]
-        return open_file(upload.path, upload.name) if is_cube(upload.name) else self.shown(key)  # That refuses it.
+        refuse_cube(self[key].name)
+        return self.shown(key)
 
     def shown(self, key: str) -> Source:
         upload = self[key]

@@ -43,7 +43,7 @@ class Grid(Variable):
 
     def bind(self, job: Job, carried: Tensor | None) -> Bound:
         pixels = job.content.pixels.permute(1, 2, 0).contiguous().permute(2, 0, 1)
-        blend = job.original.blend()
+        blend = job.content.blend()
         shares = job.shares(list(job.content.masks), job.size) if blend is not None else torch.ones_like(pixels[:1])
         if carried is None:
             rows, columns = (max(1, round(self.cells * side / max(job.size))) for side in job.size)
@@ -84,4 +84,4 @@ class Grid(Variable):
         return value
 
     def finish(self, job: Job, carried: Tensor) -> Tensor:
-        return recolour(job.content.pixels, carried, job.original.blend())
+        return recolour(job.content.pixels, carried, job.content.blend())
