@@ -4,7 +4,9 @@ BIN := .venv/bin
 # Development and CI take the versions in constraints.txt, in pip's build environment too. The package takes ranges.
 INSTALL := PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt $(BIN)/pip install -q
 
-.PHONY: demo test benchmark pins
+PYTEST = OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(1)/pytest -q -n 2 --dist worksteal
+
+.PHONY: demo test test-lowest test-newest benchmark pins
 
 demo: .venv/run
 	$(BIN)/cascade-style run examples/palace.jpg examples/church.jpg -o out.png --size 512 --overwrite
@@ -14,7 +16,16 @@ test: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
+	$(call PYTEST,$(BIN))
+
+# The tests on the two ends of the ranges in pyproject.toml. Each downloads a torch of its own.
+test-lowest: RESOLUTION := lowest-direct
+test-newest: RESOLUTION := highest
+test-lowest test-newest: test-%: .venv/dev
+	$(BIN)/uv venv -q --clear --python $(BIN)/python .venv/$*
+	$(BIN)/uv pip install -q --python .venv/$* --resolution $(RESOLUTION) -e ".[video,web,cluster]"
+	$(BIN)/uv pip install -q --python .venv/$* -e ".[test]"
+	$(call PYTEST,.venv/$*/bin)
 
 benchmark: .venv/dev
 	$(BIN)/python -m benchmarks.speed examples

@@ -1,7 +1,6 @@
 import csv
 import os
-import shutil
-import signal
+import pickle
 from pathlib import Path
 from unittest import mock
 
@@ -11,7 +10,7 @@ from conftest import halves
 from PIL import Image
 
 import cascade_style as cs
-from cascade_style.batch.executors import on_devices
+from cascade_style.batch import executors
 
 
 @pytest.fixture
@@ -90,39 +89,60 @@ def test_faulty_rows_fail_alone(command, refusal):
     assert "did you mean content_mask" in refusal("batch list.csv -o out")
 
 
-def assert_same_pictures(ours, theirs):
-    names = sorted(path.name for path in Path(ours).glob("*.png"))
-    assert names and sorted(os.listdir(theirs)) == sorted([*names, "report.csv"])
-    assert all(Path(ours, name).read_bytes() == Path(theirs, name).read_bytes() for name in names)
+def test_every_picture_in_a_folder_gets_a_row_whether_or_not_it_can_be_read(command, content):
+    Path("in").mkdir()
+    content.save("in/no_extension", "PNG")
+    content.save("in/moving.gif", save_all=True, append_images=[content.rotate(90)])
+    unread = {"a.psd": b"8BPS", "b.jxl": b"\xff\x0a", "c.exr": b"v/1\x01", "d.ORF": b"IIRO", "notes.txt": b"P"}
+    for name, head in unread.items():
+        Path("in", name).write_bytes(head + bytes(60))
+    status, text = command("batch in s.png -o out --recipe color")
+    assert status == 1 and "4 failed, 2 made" in text and "moving.gif has 2 frames" in text
+    causes = "Photoshop", "JPEG XL", "OpenEXR", "camera raw"
+    assert all(cause in row["message"] for cause, row in zip(causes, report(), strict=False))
 
 
-def test_a_process_for_each_device_gives_the_local_pictures(shoot):
-    cs.stylize_batch("in", "s.png", output="local", recipe="color")
-    with on_devices(["cpu", "cpu"]) as (pool, _):
-        cs.stylize_batch("in", "s.png", output="out", recipe="color", executor=pool)
-    assert_same_pictures("local", "out")
+def test_outputs_of_other_settings_are_no_success(command):
+    assert command("batch c.png s.png -o out --recipe color")[0] == 0
+    assert command("batch c.png s.png -o out --recipe color --strength 0.5")[0] == 1
 
 
-@mock.patch.dict(os.environ)  # dask sets thread counts here, which the processes of later tests would inherit.
-def test_a_cluster_that_loses_a_worker_makes_each_picture_once(shoot):
-    from distributed import LocalCluster
+def test_a_name_that_is_too_long_fails_alone(command):
+    Path("list.csv").write_text(f"content,style,output\nc.png,s.png,{'x' * 300}\n{'y' * 300},s.png\nc.png,s.png,b\n")
+    Path("out").mkdir()
+    assert command("batch list.csv -o out --recipe color")[0] == 1
+    assert [row["status"] for row in report()] == ["failed", "failed", "made"]
 
-    for number in range(10):
-        shutil.copy("c.png", f"in/{number}.png")
-    cs.stylize_batch("in", "s.png", output="local", recipe="fast")
-    heard = []
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, memory_limit=None, silence_logs=50
-    ) as cluster:
 
-        def kill_one_midway(outcome, total):
-            heard.append(outcome)
-            if len(heard) == 3:
-                cluster.workers[0].status = cluster.workers[0].status.closing_gracefully  # So that it is not restarted.
-                os.kill(cluster.workers[0].pid, signal.SIGKILL)
+def test_two_batches_into_one_folder_keep_each_others_files(folder, monkeypatch):
+    def make_while_another_runs(task):
+        monkeypatch.undo()
+        monkeypatch.chdir(folder)
+        cs.stylize_batch("c.png", "s.png", output="out", recipe="color", strength=0)
+        return executors.make(task)
 
-        cs.stylize_batch(
-            "in", "s.png", output="out", recipe="fast", cluster=cluster.scheduler_address, on_item=kill_one_midway
-        )
-    assert [outcome.status for outcome in heard] == ["made"] * (shoot + 10)
-    assert_same_pictures("local", "out")
+    monkeypatch.setattr(executors, "make", make_while_another_runs)
+    (outcome,) = cs.stylize_batch("c.png", "s.png", output="out", recipe="color")
+    assert outcome.item.output == "c.png--s.png-2.png" and len(os.listdir("out")) == 4
+    assert np.array_equal(Image.open("out/c.png--s.png.png"), Image.open("c.png"))
+
+
+def test_a_start_and_masks_may_be_arrays_or_images(folder, content, style):
+    start, masks = (
+        np.full((43, 64, 3), 0.3),
+        {"content_mask": np.array(halves(content.size)), "style_mask": halves(style.size)},
+    )
+    options = {"recipe": cs.Optimize(loss=cs.ColorDistribution(), steps=1), **masks}
+    cs.stylize_batch("c.png", "s.png", output="out", init=start, **options)
+    expected = cs.stylize("c.png", "s.png", init=pickle.loads(pickle.dumps(cs.open_picture(start))), **options)
+    assert np.array_equal(Image.open("out/c.png--s.png.png"), expected.image)
+    again = [cs.stylize_batch("c.png", "s.png", output="out", init=x, **options)[0].status for x in (start, start / 2)]
+    assert again == ["kept", "changed"]
+
+
+def test_names_that_clash_get_a_digest_where_no_relative_path_exists(shoot, monkeypatch):
+    monkeypatch.setattr(os.path, "relpath", mock.Mock(side_effect=ValueError("path is on mount 'D:'")))
+    assert (
+        len({outcome.item.output.lower() for outcome in cs.stylize_batch("in", "s.png", output="out", recipe="color")})
+        == shoot
+    )

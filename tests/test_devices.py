@@ -9,7 +9,7 @@ from conftest import example, halves
 from torch.utils import backend_registration
 
 import cascade_style as cs
-from cascade_style.api import machine
+from cascade_style.api import devices
 from cascade_style.recipes.documents import names
 
 pytestmark = pytest.mark.skipif(
@@ -29,7 +29,7 @@ def on_the_mock(recipe, **options):
     """Return the pixels, and the places where the host waited between two steps at one size."""
     import mock_gpu
 
-    machine.local_devices = lambda: [str(mock_gpu.DEVICE)]
+    devices.local_devices = lambda: [str(mock_gpu.DEVICE)]
     waits, last = set(), None
 
     def listen(progress):

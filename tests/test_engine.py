@@ -64,8 +64,10 @@ def test_the_two_published_gram_losses_differ_by_a_quarter_of_the_channels_squar
     assert gatys == pytest.approx(mean * 128**2 / 4, rel=1e-4)
 
 
-@pytest.mark.parametrize("masked", [False, True])
-def test_tiled_gradient_equals_the_whole_one(masked):
+@pytest.mark.parametrize(
+    ("masked", "search"), [(False, {}), (True, {}), (False, {"variety": 0.8}), (True, {"variety": 0.5, "stride": 3})]
+)
+def test_tiled_gradient_equals_the_whole_one(masked, search):
     masks = {"masks": masked_job("ab", "ab").content.masks} if masked else {}
     content, x = (
         picture("palace", (301, 275), **masks),
@@ -74,7 +76,7 @@ def test_tiled_gradient_equals_the_whole_one(masked):
     loss = (
         cs.Gram()
         + cs.Content()
-        + cs.Patches()
+        + 5 * cs.Patches(**search)
         + cs.TotalVariation()
         + cs.Range()
         + cs.Anchor()

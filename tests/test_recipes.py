@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import EXAMPLES
+from conftest import EXAMPLES, example
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -106,3 +106,40 @@ def test_recipes_lists_prints_and_advises(command, folder):
     advice = command("recipes", "wct >> adain")[1]
     assert "wct distorts the content" in advice and "adain will do little" in advice
     assert "will do little" not in command("recipes", "linear >> cnnmrf")[1]
+
+
+def test_a_small_stage_recolours_what_the_stage_before_it_made():
+    content, style = example("palace", (256, 171)), example("church", (102, 128))
+    painted, whole, small = (
+        cs.stylize(content, style, method).pixels
+        for method in (cs.Fast(), cs.Fast() >> cs.Color(), cs.Fast() >> cs.Color(work_size=64))
+    )
+    assert np.abs(small - whole).mean() < 0.02
+    assert np.corrcoef(np.diff(painted, axis=1).ravel(), np.diff(small, axis=1).ravel())[0, 1] > 0.9
+
+
+def test_the_recipe_itself_can_be_varied(content, style):
+    entries = cs.compare(content, style, vary="recipe=color,fast", size=64).entries
+    assert [(entry.label, entry.result.stages[0].name) for entry in entries] == [("color",) * 2, ("fast",) * 2]
+
+
+def test_a_subclass_with_no_name_stays_itself(content, style, tmp_path):
+    class Idle(cs.Gram):
+        def bind(self, job, context):
+            return lambda view: 0 * view["pixels"].sum()
+
+    result = cs.stylize(content, style, cs.Optimize(loss=Idle(), steps=2), set={"gram.weight": 2})
+    assert np.abs(result.pixels - np.asarray(content) / 255).max() < 1e-6
+    assert type(cs.load_recipe(result.save(tmp_path / "out.png")).loss.terms["gram"]) is Idle
+
+
+def test_a_custom_losss_targets_are_pooled_as_its_recipe_says(content):
+    class Same(cs.Loss):
+        layers: tuple[str, ...] = ("relu2_1",)
+
+        def bind(self, job, context):
+            goal = context.backbone(job.content.pixels, self.layers)["relu2_1"]
+            return lambda view: (view["relu2_1"] - goal).abs().mean()
+
+    (stage,) = cs.stylize(content, content, cs.Optimize(loss=Same(), steps=1, pooling="average")).stages
+    assert stage.losses["Same"][0][1] < 1e-5

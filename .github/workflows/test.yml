@@ -11,7 +11,7 @@ jobs:
     timeout-minutes: 30
     strategy:
       matrix:
-        torch: ["2.9.1", "2.13.0"]  # The lowest series that we claim, and the one that we develop on.
+        target: [test, test-lowest, test-newest]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -22,5 +22,4 @@ jobs:
         with:
           path: ~/.cache/huggingface
           key: weights-${{ hashFiles('src/cascade_style/nets/hub.py') }}
-      - run: sed -i 's/^torch==.*/torch==${{ matrix.torch }}/' constraints.txt
-      - run: make test
+      - run: make ${{ matrix.target }}

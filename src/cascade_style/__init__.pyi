@@ -3,6 +3,7 @@ from .api.regions import find_masks as find_masks
 from .api.result import Interrupted as Interrupted
 from .api.result import Result as Result
 from .api.stylize import stylize as stylize
+from .batch.cluster import Cluster as Cluster
 from .batch.run import stylize_batch as stylize_batch
 from .core.context import Context as Context
 from .core.context import Progress as Progress
@@ -68,3 +69,4 @@ from .tools.score import score as score
 from .video.run import stylize_video as stylize_video
 
 __version__: str
+IMPORTED_BY: int

@@ -13,7 +13,7 @@ from ..core.context import Progress
 from ..errors import StyleError
 from ..io import profiles
 from ..io.cube import cube_text
-from ..io.files import check_writable, unused, write_bytes
+from ..io.files import Target, check_writable, with_ending, write_together
 from ..io.sizes import fitted
 from ..io.source import Source
 from ..io.write import format_for
@@ -64,47 +64,45 @@ def _stage_files(folder: Path, run: Run) -> list[Path]:
     return [*(folder / f"{number}-{name}.png" for number, name in enumerate(names, 1)), folder / "losses.png"]
 
 
-def _save(result: Result, path: Path, overwrite: bool, notify: Notify) -> None:
-    if path.exists() and not overwrite:
-        path = unused(path)
-        notify(f"Another program took the output's name meanwhile, so the picture is saved as {path}.")
+def _write(files: list[tuple[Target, bytes]], notify: Notify) -> None:
+    """Write all the files, or none. If their disk has filled or gone away, they go to a temporary folder."""
     try:
-        result.save(path, overwrite)
-    except StyleError as error:  # The disk filled, or went away, during the run.
+        write_together(files)
+    except StyleError as error:
         with suppress(StyleError, OSError):
-            rescued = result.save(Path(tempfile.mkdtemp(prefix="cascade-style-"), path.name))
-            error = StyleError(f"{error}; the picture is in {rescued}")
+            folder = Path(tempfile.mkdtemp(prefix="cascade-style-"))
+            first, *_ = [Target(folder / target.asked.name).write(data) for target, data in files]
+            error = StyleError(f"{error}; the picture is in {first}")
         raise error
-    for notice in result.losses_in(format_for(path)):
-        notify(notice)
+    for target, _ in files:
+        for notice in target.notices:
+            notify(notice)
 
 
 def deliver(plan: Plan, to: Destination, on_progress: Callable[[Progress], None] | None, notify: Notify) -> Result:
-    run = Run(plan, notify)
-    if to.output:
-        format_for(to.output, run.size, run.metadata)
+    run, output = Run(plan, notify), to.output.asked if to.output else None
+    kind = format_for(output, run.size, run.metadata) if output else None
     if to.lut and not run.method.photographic:
         raise StyleError(f"--lut: {run.method.label} paints, which a table of colours cannot do; try look")
-    stage_files = _stage_files(to.stages, run) if to.stages else []
-    for path in stage_files:
-        check_writable(path, to.overwrite, [*plan.inputs, *filter(None, [to.output])])
-    checkpoints = Checkpoints(to.output, run.notify) if to.output else None
+    spared = [*plan.inputs, *filter(None, [output])]
+    stages = [check_writable(path, to.overwrite, spared) for path in _stage_files(to.stages, run)] if to.stages else []
+    checkpoints = Checkpoints(output, lambda: run.key(), run.notify) if output else None  # The key is set later.
     try:
         result = run.execute(on_progress, checkpoints, keep_stages=bool(to.stages))
     except Interrupted as stop:
-        if to.output and stop.result:
-            stop.path = stop.result.save(unused(to.output.with_stem(f"{to.output.stem}.partial")))
+        if output and kind and stop.result:
+            stop.path = Target(with_ending(output, ".partial")).write(stop.result.encode(kind))
         raise
-    if to.output and checkpoints:
-        _save(result, to.output, to.overwrite, run.notify)
-        checkpoints.discard()
-    for stage, path in zip(result.stages, stage_files, strict=False):
-        if stage.picture:
-            write_bytes(path, stage.picture.encode())
-    if stage_files and any(stage.losses for stage in result.stages):
-        write_bytes(stage_files[-1], loss_plot(result.stages))
+    files, notices = ([(to.output, result.encode(kind))], result.losses_in(kind)) if to.output and kind else ([], [])
+    files += [(target, s.picture.encode()) for s, target in zip(result.stages, stages, strict=False) if s.picture]
+    if stages and any(stage.losses for stage in result.stages):
+        files.append((stages[-1], loss_plot(result.stages)))
     if to.lut:
         text, verdict = look_up_table(plan.content, result)
-        write_bytes(to.lut, text.encode())
-        run.notify(verdict)
+        files, notices = [*files, (to.lut, text.encode())], [*notices, verdict]
+    _write(files, run.notify)
+    if checkpoints:
+        checkpoints.discard()
+    for notice in notices:
+        run.notify(notice)
     return result

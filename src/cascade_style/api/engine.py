@@ -1,10 +1,11 @@
 """Turn a checked plan into a method, a job and a context, and run them."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -18,13 +19,15 @@ from ..io.metadata import Metadata
 from ..io.sizes import Size, fitted
 from ..io.source import Source
 from ..methods import Color, Cube
-from ..nets.hub import weights_file
+from ..nets.hub import is_cached, weights_file
 from ..ops.lut import Lut
 from ..ops.resample import resize
 from ..recipes.build import build, to_toml, with_settings, with_start
 from ..recipes.documents import Document, count_stages
+from . import borrowed
+from .devices import choose_device, on_device
 from .log import Log
-from .machine import choose_device, forecast, tile_that_fits, usual_tile
+from .machine import forecast, tile_that_fits, usual_tile
 from .options import Options
 from .pictures import doodle_canvas, prepared_style, to_lut, to_picture, with_colours_of
 from .plan import Plan
@@ -32,6 +35,7 @@ from .regions import with_regions
 from .result import Interrupted, Result, Stage
 
 Notify = Callable[[str], None]
+T = TypeVar("T")
 _STYLE_SIDE = 1024
 
 
@@ -59,36 +63,49 @@ def _check_suits(method: Method, plan: Plan) -> None:
         raise StyleError(f"{method.label} recolours a photograph, and the content is only a mask; try doodle")
 
 
-@contextmanager
-def _within_memory() -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, RuntimeError) as error:
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error):
-            raise StyleError("the run ran out of memory; try a smaller --size") from error
-        raise
-
-
 class Run:
     """Everything is checked by the time this exists. Nothing large is allocated until `job` or `execute`."""
 
-    def __init__(self, plan: Plan, notify: Notify) -> None:
+    def __init__(self, plan: Plan, notify: Notify, device: str | None = None) -> None:
+        """`device` is the one that a batch gave this process, of those that the options allow."""
         self.plan, self.method = plan, method_of(plan.options, plan.document, plan.start)
         _check_suits(self.method, plan)
         self.notices: list[str] = []
+        self.fallbacks: list[str] = []
+        """The notices that say that a device failed."""
         self._notify, options = notify, plan.options
         self.size = plan.size(self.method.photographic)
-        self.profile = plan.content.profile if self.method.photographic else None
+        self.profile = plan.content.workspace if self.method.photographic else None
         self.metadata: Metadata = replace(
             plan.content.metadata, recipe=to_toml(self.method, options.stored()), origin=""
         )
-        device = choose_device(options.device)
-        regions = len(plan.content_mask.names) if plan.content_mask else 0
+        borrowed.check_download(options, is_cached)
+        self.key: Callable[[], str] = str
+        """Names the run by all that decides its result, once it has begun."""
+        self._use(choose_device(device or options.device))
+        borrowed.check_work(options, self.size, self.context.total)
+
+    def _use(self, device: torch.device) -> None:
+        options, regions = self.plan.options, len(self.plan.content_mask.names) if self.plan.content_mask else 0
         tile = tile_that_fits(self.method if options.strength else Color(), self._largest_read(), regions, device)
         self.context = Context(
             device, options.seed, options.effort, options.backbone, options.weights, tile_pixels=tile
         )
         self.context.total = self.method.cost(self.size, self.context)
+
+    def attempt(self, work: Callable[[], T]) -> T:
+        """Do work that begins with `job`, on the run's device or failing that on the CPU."""
+
+        def on(device: torch.device) -> T:
+            if device != self.context.device:
+                self._use(device)
+            return work()
+
+        def fell_back(notice: str) -> None:
+            self.fallbacks.append(notice)
+            self.notify(notice)
+
+        return on_device(on, self.context.device, self.plan.options.device, fell_back)
 
     def _largest_read(self) -> Size:
         """Return the output's size, or a style's if that is far more. A style goes only forwards, so it counts half."""
@@ -98,8 +115,9 @@ class Run:
         return max(sizes, key=math.prod)
 
     def notify(self, text: str) -> None:
-        self.notices.append(text)
-        self._notify(text)
+        if text not in self.notices:
+            self.notices.append(text)
+            self._notify(text)
 
     def _load_networks(self) -> None:
         needs, context = self.method.needs if self.plan.options.strength else set(), self.context
@@ -118,6 +136,8 @@ class Run:
     def job(self) -> Job:
         plan, options, device = self.plan, self.plan.options, self.context.device
         self._load_networks()
+        for notice in plan.notices:
+            self.notify(notice)
         if options.size is None and self.size != plan.content.size:
             self.notify(f"The output is {self.size[1]} × {self.size[0]}; give --size for a larger one, or --size full.")
         if self.context.tile_pixels < usual_tile(device):
@@ -181,23 +201,29 @@ class Run:
         store: Store | None = None,
         keep_stages: bool = False,
     ) -> Result:
-        with _within_memory():
-            job = self.job()
-            if job.strength and (text := forecast(self.method, self.size, len(job.content.masks), self.context)):
-                self.notify(text)
-            log = Log((lambda pixels: self.result(job, pixels)) if keep_stages else None)
+        return self.attempt(lambda: self._execute(on_progress, store, keep_stages))
 
-            def callback(progress: Progress) -> None:
-                log.hear(progress)
-                if on_progress:
-                    on_progress(progress)
+    def _execute(
+        self, on_progress: Callable[[Progress], None] | None, store: Store | None, keep_stages: bool
+    ) -> Result:
+        job, context, started = self.job(), self.context, time.monotonic()
+        if job.strength and (text := forecast(self.method, self.size, len(job.content.masks), context)):
+            self.notify(text)
+        log = Log((lambda pixels: self.result(job, pixels)) if keep_stages else None)
+        options, size, table = self.plan.options, self.size, self.method.table
 
-            self.context.callback, self.context.store = callback, store
-            try:
-                result = self.result(job, self.method.run(job, self.context), log.stages)
-                return replace(result, lut=self.lut(job))
-            except KeyboardInterrupt:
-                so_far = (
-                    None if log.latest is None else self.result(job, resize(log.latest.detach(), job.size).clamp(0, 1))
-                )
-                raise Interrupted(so_far) from None
+        def callback(progress: Progress) -> None:
+            log.hear(progress)
+            borrowed.check_time(options, size, time.monotonic() - started)
+            if on_progress:
+                on_progress(progress)
+
+        if store:
+            self.key = cache(lambda: context.key(job, table()))
+        try:
+            with context.using(callback=callback, store=store):
+                result = self.result(job, self.method.run(job, context), log.stages)
+            return replace(result, lut=self.lut(job))
+        except KeyboardInterrupt:
+            latest = None if log.latest is None else resize(log.latest.detach(), job.size).clamp(0, 1)
+            raise Interrupted(None if latest is None else self.result(job, latest)) from None

@@ -1,49 +1,27 @@
-"""Choose the device, and see whether a job fits it before starting."""
+"""See whether a job fits its device before starting."""
 
-import sys
 import time
-from contextlib import suppress
-from pathlib import Path
 
-import psutil
 import torch
 
 from ..core.context import TILE_PIXELS, Context
 from ..core.method import NETWORKS, Method, area
 from ..errors import StyleError
 from ..io.sizes import Size, fitted
+from . import quota
 
 _NETWORKS, _PYTHON, _REGION = 0.5e9, 0.4e9, 28e6  # Bytes.
 _SMALLEST_TILE = 75_000
 _LONG_RUN = 120  # Steps.
 
 
-def local_devices() -> list[str]:
-    """Return the devices that work here, best first."""
-    gpus = [f"cuda:{i}" for i in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
-    return [*gpus, *["mps"] * torch.backends.mps.is_available(), "cpu"]
-
-
-def choose_device(name: str) -> torch.device:
-    present = [name] if name == "cpu" else local_devices()
-    wanted = {"auto": present[0], "cuda": "cuda:0"}.get(name.lower(), name.lower())
-    if wanted not in present:
-        raise StyleError(f"--device {name}: not available here; choose from {', '.join(present)}")
-    return torch.device(wanted)
-
-
 def free_memory(device: torch.device) -> float:
     """Return the bytes that this process could still take."""
     if device.type == "cuda":
         return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
-    used, limits = psutil.Process().memory_info(), [psutil.virtual_memory().available + psutil.swap_memory().free / 2]
-    if sys.platform == "linux":
-        if (address_space := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
-            # The mapped weights file counts there too, as do buffers that are reserved and never touched.
-            limits.append(0.8 * max(0, address_space - used.vms - 0.6e9))
-        with suppress(OSError, ValueError):  # A container's limit, if there is one.
-            limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - used.rss)
-    return min(limits)
+    if device.type == "mps":
+        return min(quota.memory(), torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory())
+    return quota.memory()
 
 
 def memory_needed(method: Method, size: Size, tile_pixels: int, regions: int = 0) -> float:

@@ -61,6 +61,8 @@ class Options(BaseModel):
     """The network that optimising and matching recipes read."""
     weights: Path | None = None
     """A local safetensors file for the backbone."""
+    borrowed: frozenset[str] = frozenset()
+    """Not for callers: the options that were left to a recipe inside a picture. See `borrowed`."""
 
     @field_validator("style_mask", "region", mode="before")
     @classmethod

@@ -12,6 +12,7 @@ from ..io.read import open_picture, open_style
 from ..io.sizes import Size, check_size, fitted
 from ..io.source import Source
 from ..recipes.documents import Document, find, from_table
+from .borrowed import marked
 from .options import Options
 
 PAINTING_SIDE = 1024
@@ -35,6 +36,8 @@ class Plan:
     inputs: list[Path] = field(default_factory=list)
     cube: Cube | None = None
     """A table that was given as the style. Then there are no styles."""
+    notices: list[str] = field(default_factory=list)
+    """What the inputs have that is dropped."""
 
     def size(self, photographic: bool) -> Size:
         asked, own = self.options.size, self.content.size
@@ -43,7 +46,7 @@ class Plan:
         return own if asked == "full" else fitted(own, asked)
 
 
-def resolve(given: dict[str, Any]) -> tuple[Options, Document | None]:
+def _with_recipe(given: dict[str, Any]) -> tuple[Options, Document | None]:
     """Find the recipe, and lay the given options over those that it stores."""
     options = Options.of(given)
     if hasattr(options.recipe, "apply"):
@@ -54,10 +57,10 @@ def resolve(given: dict[str, Any]) -> tuple[Options, Document | None]:
     stored = Options.of(document.options, document.source).given
     if options.content_mask is not None:
         stored.pop("auto_masks", None)
-    return Options.of(stored | options.given), document
+    return Options.of(marked(options.given, stored) if document.in_picture else stored | options.given), document
 
 
-def start_of(init: Any) -> Any:
+def _start(init: Any) -> Any:
     if init is None or hasattr(init, "apply"):
         return init
     if isinstance(init, str):
@@ -72,6 +75,15 @@ def start_of(init: Any) -> Any:
             )
             raise StyleError(f"--init {init}: no such start{suggestion(init, STARTS) or choices}")
     return open_picture(init, "init")
+
+
+def resolve(given: dict[str, Any]) -> tuple[Options, Document | None, Any]:
+    """Return the options, the recipe and the start."""
+    options, document = _with_recipe(given)
+    start = _start(options.init)
+    if isinstance(start, tuple) and start[1].in_picture and "effort" not in given:
+        options = Options.of(options.given | {"borrowed": options.borrowed | {"effort"}})
+    return options, document, start
 
 
 def _check_counts(options: Options, styles: int) -> None:
@@ -101,35 +113,48 @@ def _assignments(options: Options, mask: Mask, styles: int) -> dict[str, int]:
     return assigned
 
 
-def _cube_plan(options: Options, content: Source, cube: Cube, styles: int, inputs: list[Path]) -> Plan:
+def _cube_plan(options: Options, content: Source, cube: Cube, styles: int, read: dict[str, Any]) -> Plan:
     """A table is a whole look, so it takes the place of the recipe too."""
     if styles > 1:
         raise StyleError(f"{cube.name}: a .cube file is a whole look, and cannot be mixed with other styles")
     if options.content_mask is not None or options.auto_masks:
         raise StyleError(f"{cube.name}: a .cube file treats every place alike, so it takes no masks")
     options = options.model_copy(update={"set": {}})
-    return Plan(options, from_table({"method": "cube"}, cube.name), content, [], inputs=inputs, cube=cube)
+    return Plan(options, from_table({"method": "cube"}, cube.name), content, [], cube=cube, **read)
 
 
-def _paths(sources: list[Any]) -> list[Path]:
-    return [path for source in sources if (path := getattr(source, "path", None))]
+def _read(sources: list[Any], notices: list[str]) -> dict[str, Any]:
+    return {
+        "inputs": [path for source in sources if (path := getattr(source, "path", None))],
+        "notices": [text for source in sources for text in getattr(source, "notices", ())] + notices,
+    }
+
+
+def _no_larger(options: Options, content: Source) -> tuple[Options, list[str]]:
+    """A size from a picture's recipe does not enlarge the content."""
+    if "size" in options.borrowed and isinstance(options.size, int) and options.size > max(content.size):
+        notice = (
+            f"The recipe would enlarge the content, which keeps its own size unless you give --size {options.size}."
+        )
+        return options.model_copy(update={"size": "full"}), [notice]
+    return options, []
 
 
 def plan(content: Any, style: Any, given: dict[str, Any]) -> Plan:
-    options, document = resolve(given)
+    options, document, start = resolve(given)
     several = list(style) if isinstance(style, list | tuple) else [style]
     _check_counts(options, len(several))
     picture = open_picture(content, "content")
     opened = [open_style(each) for each in several]
     styles = [each for each in opened if isinstance(each, Source)]
-    start = start_of(options.init)
+    options, notices = _no_larger(options, picture)
     if isinstance(options.size, int):
         check_size("--size", *reversed(fitted(picture.size, options.size)))
     if options.weights and not options.weights.is_file():
         raise StyleError(f"{options.weights}: no such weights file")
     sources, regions = [picture, *opened, start, document], dict[str, Any]()
     if cubes := [each for each in opened if isinstance(each, Cube)]:
-        return _cube_plan(options, picture, cubes[0], len(opened), _paths(sources))
+        return _cube_plan(options, picture, cubes[0], len(opened), _read(sources, notices))
     if options.content_mask is not None:
         ours, *theirs = (open_picture(mask, "mask") for mask in (options.content_mask, *options.style_mask))
         mask, sources = read_mask(ours, picture.size), [*sources, ours, *theirs]
@@ -139,4 +164,4 @@ def plan(content: Any, style: Any, given: dict[str, Any]) -> Plan:
             "assigned": _assignments(options, mask, len(styles)),
             "doodle": ours.size == picture.size and (ours.rgb == picture.rgb).min() > 0,
         }
-    return Plan(options, document, picture, styles, start=start, inputs=_paths(sources), **regions)
+    return Plan(options, document, picture, styles, start=start, **_read(sources, notices), **regions)

@@ -15,7 +15,7 @@ from ..io.read import open_picture
 from ..io.write import Output
 from ..nets.dino import load_dino
 from ..ops.resample import at_most, resize
-from .machine import choose_device
+from .devices import choose_device, on_device
 from .pictures import to_picture
 from .plan import Plan
 
@@ -75,8 +75,13 @@ def find_masks(
 ) -> tuple[Output, Output]:
     """Find corresponding regions, and return the content's and the style's masks in flat colours."""
     sources, masks = [open_picture(content, "content"), open_picture(style, "style")], []
-    pictures = [to_picture(source, at_most(source.size, 2048), None, choose_device(device)) for source in sources]
-    pictures = _found(pictures)
+    for notice in (text for source in sources for text in source.notices):
+        on_notice(notice)
+
+    def find(place: torch.device) -> list[Picture]:
+        return _found([to_picture(source, at_most(source.size, 2048), None, place) for source in sources])
+
+    pictures = on_device(find, choose_device(device), device, on_notice)
     on_notice(_pairing(pictures[0], pictures[1:], {}))
     for picture, source in zip(pictures, sources, strict=True):
         size = picture.size if max(source.size) > 2048 else source.size

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from PIL import Image
 
 from ..io import profiles
-from ..io.files import check_writable, write_bytes
+from ..io.files import check_writable
 from ..io.source import Source
 from ..io.write import Output, format_for
 
@@ -52,15 +52,13 @@ class Result(Output):
         """Write it in the format that the name asks for. An input is never replaced, and another file only if asked."""
         path = Path(path)
         kind = format_for(path, self.pixels.shape[:2], self.metadata)
-        check_writable(path, overwrite, self.inputs)
-        write_bytes(path, self.encode(kind))
-        return path
+        return check_writable(path, overwrite, self.inputs).write(self.encode(kind))
 
     def as_source(self) -> Source:
         """Let this be the content or style of another run."""
         image = self.quantised(16).copy_memory()
         alpha = None if self.alpha is None else image[3] / 65535
-        return Source("result", image[:3], alpha, self.profile, self.depth, self.metadata)
+        return Source("result", image[:3], alpha, self.profile, self.profile, self.depth, self.metadata)
 
     def _repr_png_(self) -> bytes:
         image = self.quantised()

@@ -1,6 +1,5 @@
 """Where a run keeps work: on disk to survive a kill, or in memory to share stages between runs."""
 
-import shutil
 import time
 from collections import OrderedDict
 from collections.abc import Callable
@@ -8,41 +7,47 @@ from contextlib import suppress
 from pathlib import Path
 
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, save_file
 
 from ..core.context import State
 from ..errors import StyleError
-from ..io.files import replacing
+from ..io.files import checkpoints_of, remove_checkpoint, replacing
 
 FORMAT = "1"
 
 
 class Checkpoints:
-    """A hidden folder beside the output. Each file is named for all that decides it, so a stale one is never used."""
+    """A run's own folder, hidden beside the output. Each file is named for all that decides it, so none is stale."""
 
     interval = 20.0
     """Seconds between writes."""
 
-    def __init__(self, output: Path, notify: Callable[[str], None]) -> None:
-        self.folder, self._notify = output.with_name(f".{output.name[-200:]}.checkpoint"), notify
-        self._written, self._resumed = time.monotonic(), False
+    def __init__(self, output: Path, run_key: Callable[[], str], notify: Callable[[str], None]) -> None:
+        self._shared, self._run_key, self._notify = checkpoints_of(output), run_key, notify
+        self._written, self._read = time.monotonic(), list[Path]()
+
+    @property
+    def _folder(self) -> Path:
+        """Asking for it takes a digest of the pictures."""
+        return self._shared / self._run_key()[:16]
 
     def _path(self, key: Callable[[], str]) -> Path:
-        return self.folder / f"v{FORMAT}-{key()[:32]}.safetensors"
+        return self._folder / f"v{FORMAT}-{key()[:32]}.safetensors"
 
     def get(self, key: Callable[[], str]) -> State | None:
-        with suppress(OSError, SafetensorError):
-            if self.folder.is_dir():
-                state = {name: x.clone() for name, x in load_file(self._path(key)).items()}
-                if not self._resumed:
-                    self._resumed = True
+        # Release 0.2.0 kept every run's files directly in the shared folder.
+        for path in (self._path(key), self._shared / self._path(key).name) if self._shared.is_dir() else ():
+            with suppress(OSError, SafetensorError):
+                state = load(path.read_bytes())
+                if not self._read:
                     self._notify("Carrying on from the checkpoint.")
+                self._read.append(path)
                 return state
         return None
 
     def offer(self, key: Callable[[], str], state: Callable[[], State], finished: bool) -> None:
         # Once anything is kept, every finished stage is, or a resumed run would go back to an older state.
-        if time.monotonic() - self._written < self.interval and not (finished and self.folder.is_dir()):
+        if time.monotonic() - self._written < self.interval and not (finished and self._shared.is_dir()):
             return
         started = time.monotonic()
         # A full disk need not stop the run.
@@ -51,7 +56,11 @@ class Checkpoints:
         self._written = time.monotonic() + 10 * (time.monotonic() - started)
 
     def discard(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        if self._shared.is_dir():
+            for path in self._read:
+                with suppress(OSError):
+                    path.unlink()
+            remove_checkpoint(self._folder)
 
 
 def _unshared(state: State) -> State:

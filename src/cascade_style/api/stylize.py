@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .destination import Destination
+from .destination import Destination, lut_target, picture_target
 from .plan import plan
 from .result import Result
 
@@ -38,9 +38,12 @@ def stylize(
     run keeps a checkpoint beside it. Bad input raises `StyleError`. Ctrl-C raises `Interrupted`.
     """
     checked = plan(content, style, {"recipe": recipe, **options})
-    output, stages, lut = (Path(path) if path else None for path in (output, stages, lut))
-    destination = Destination(output, stages, lut, overwrite)
-    destination.check(checked.inputs)
+    destination = Destination(
+        picture_target(Path(output), overwrite, checked.inputs) if output else None,
+        Path(stages) if stages else None,
+        lut_target(Path(lut), overwrite, checked.inputs) if lut else None,
+        overwrite,
+    )
     from .deliver import deliver
 
     return deliver(checked, destination, on_progress, on_notice)

@@ -1,79 +1,82 @@
 """Where a batch's items run."""
 
 import multiprocessing
-import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 
-from ..errors import StyleError, missing_extra, printable
+from ..api.quota import cores
+from ..errors import StyleError, printable
 from .items import Item
-from .worker import Made, Task, claim_device, make
+from .worker import Made, Task, claim_device, make, make_in_pool
+
+_WATCH_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Workers:
+    submit: Callable[[Task], Future[Made]]
+    window: int
+    """How many tasks to keep in flight, so that memory does not grow with the batch."""
+    check: Callable[[], object] = lambda: None
+    """Raises `StyleError` if waiting longer would be in vain."""
+
+
+def on_executor(executor: Executor) -> Workers:
+    return Workers(lambda task: executor.submit(make_in_pool, task), 2 * cores())
 
 
 @contextmanager
-def on_cluster(address: str) -> Iterator[tuple[Executor, int]]:
-    """Yield a dask.distributed executor, and how many items to keep in flight."""
-    with missing_extra("cluster"):
-        from distributed import Client
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-        client.wait_for_workers(1, timeout=60)
-    except (OSError, ValueError) as error:
-        raise StyleError(f"--cluster {address}: no scheduler with a worker answers there") from error
-    with client:
-        yield client.get_executor(pure=False), 2 * sum(client.nthreads().values()) + 2
-
-
-@contextmanager
-def on_devices(devices: list[str]) -> Iterator[tuple[Executor | None, int]]:
-    """Yield a process for each device, or with only one, no executor at all."""
+def on_devices(devices: list[str]) -> Iterator[Workers | None]:
+    """Yield a process for each device, or with only one, nothing."""
     if len(devices) < 2:
-        yield None, 1
+        yield None
         return
     spawn = multiprocessing.get_context("spawn")  # CUDA does not survive a fork.
     free = spawn.Queue()
     for device in devices:
         free.put(device)
-    with ProcessPoolExecutor(len(devices), spawn, claim_device, (free,)) as pool:
-        yield pool, 2 * len(devices)
+    with ProcessPoolExecutor(len(devices), spawn, claim_device, (free, len(devices))) as pool:
+        yield Workers(lambda task: pool.submit(make, task), 2 * len(devices))
 
 
-def finished(tasks: Iterator[tuple[Item, Task]], executor: Executor | None, window: int) -> Iterator[tuple[Item, Made]]:
-    """Keep only a few tasks in flight, so that memory does not grow with the batch."""
+def _outcome(result: Callable[[], Made]) -> Made:
+    try:
+        return result()
+    except Exception as error:  # A lost worker, or a fault on one picture, must not cost the others.
+        return Made(b"", printable(f"{type(error).__name__}: {error}"))
+
+
+def _collect(running: dict[Future[Made], Item], workers: Workers, leave: int) -> Iterator[tuple[Item, Made]]:
+    while len(running) > leave:
+        done = wait(running, _WATCH_SECONDS, FIRST_COMPLETED).done
+        lost = {future for future in done if future.cancelled() or isinstance(future.exception(), BrokenExecutor)}
+        for future in done - lost:
+            yield running.pop(future), _outcome(future.result)
+        if lost or not done:
+            workers.check()
+        if lost:
+            raise BrokenExecutor
+
+
+def finished(tasks: Iterator[tuple[Item, Task]], workers: Workers | None) -> Generator[tuple[Item, Made]]:
+    if workers is None:
+        yield from ((item, _outcome(partial(make, task))) for item, task in tasks)
+        return
     running: dict[Future[Made], Item] = {}
-
-    def outcome(result: Callable[[], Made]) -> Made:
-        try:
-            return result()
-        except Exception as error:  # A lost worker, or a fault on one picture, must not cost the others.
-            return Made(b"", printable(f"{type(error).__name__}: {error}"))
-
-    def collect(leave: int) -> Iterator[tuple[Item, Made]]:
-        while len(running) > leave:
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                yield running.pop(future), outcome(future.result)
-
     try:
         for item, task in tasks:
-            if executor is None:
-                yield item, outcome(partial(make, task))
-            else:
-                running[executor.submit(make, task)] = item
-                yield from collect(window - 1)
-        yield from collect(0)
+            try:
+                running[workers.submit(task)] = item
+            except Exception:
+                workers.check()
+                raise
+            yield from _collect(running, workers, workers.window - 1)
+        yield from _collect(running, workers, 0)
+    except BrokenExecutor as error:
+        raise StyleError("the workers were lost, perhaps for lack of memory; run it again for what is left") from error
     finally:
         for future in running:
             future.cancel()
-
-
-def workers(
-    executor: Executor | None, cluster: str | None, device: str
-) -> AbstractContextManager[tuple[Executor | None, int]]:
-    from ..api.machine import choose_device, local_devices
-
-    if executor or cluster:
-        return on_cluster(cluster) if cluster else nullcontext((executor, 2 * (os.cpu_count() or 4)))
-    choose_device(device)
-    return on_devices([name for name in local_devices() if name.startswith("cuda") and device in ("auto", "cuda")])

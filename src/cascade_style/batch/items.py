@@ -7,15 +7,14 @@ import os
 import re
 import unicodedata
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import StyleError, suggestion
-from ..io import cube
+from ..io import cube, formats
 from ..io.files import open_input
-from ..io.write import FORMATS
 
-SUFFIXES = {*FORMATS, ".heic", ".heif", ".gif", ".bmp", ".jfif", ".jpe"}
 COLUMNS = ("content", "style", "content_mask", "style_mask", "output")
 REPORT = "report.csv"
 
@@ -36,15 +35,25 @@ class Item:
         return [path for path in (self.content, self.style, self.content_mask, self.style_mask) if path]
 
 
-def pictures_in(path: Path, suffixes: set[str] = SUFFIXES) -> list[Path]:
+def _is_picture(path: Path) -> bool:
+    """Go by its name or its first bytes, whether or not we can read that kind: one that we cannot must be reported."""
+    if formats.named_as_picture(path.name):
+        return not path.is_dir()
+    with suppress(StyleError):
+        if path.is_file():  # Opening a pipe would wait for ever.
+            with open_input(path) as file:
+                return formats.format_of(file.read(formats.HEAD)) is not None
+    return False
+
+
+def pictures_in(path: Path, cubes: bool = False) -> list[Path]:
     """Return a file, or the pictures directly in a folder, passing over hidden files and other kinds."""
     if not path.is_dir():
         open_input(path).close()
         return [path]
     try:
-        found = sorted(
-            p for p in path.iterdir() if p.suffix.lower() in suffixes and not p.name.startswith(".") and not p.is_dir()
-        )
+        shown = sorted(each for each in path.iterdir() if not each.name.startswith("."))
+        found = [each for each in shown if _is_picture(each) or (cubes and cube.is_cube(each) and not each.is_dir())]
     except OSError as error:
         raise StyleError(f"{path}: cannot be read: {error.strerror}") from error
     if not found:
@@ -54,7 +63,7 @@ def pictures_in(path: Path, suffixes: set[str] = SUFFIXES) -> list[Path]:
 
 def every_pair(contents: Path, styles: Path) -> list[Item]:
     pictures = pictures_in(contents)
-    return [Item(content, style) for style in pictures_in(styles, SUFFIXES | {cube.SUFFIX}) for content in pictures]
+    return [Item(content, style) for style in pictures_in(styles, cubes=True) for content in pictures]
 
 
 def _column(cell: str) -> str:
@@ -123,6 +132,12 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", os.path.normpath(name)).casefold()
 
 
+def _place(path: Path, folder: Path) -> str:
+    with suppress(ValueError):  # On Windows, no relative path leads to another drive.
+        return os.path.relpath(path, folder)
+    return os.path.abspath(path)
+
+
 def named(items: list[Item], folder: Path, suffix: str) -> list[Item]:
     """Name every output CONTENT--STYLE, each with its extension, and add a digest where those would clash."""
     items = list(dict.fromkeys(items))
@@ -136,7 +151,7 @@ def named(items: list[Item], folder: Path, suffix: str) -> list[Item]:
     for item, name in zip(items, names, strict=True):
         problem, shared = item.problem, counts[_folded(name)] > 1
         if not item.output and (shared or len(os.fsencode(name)) > 200):
-            places = [os.path.relpath(path, folder) for path in item.inputs]
+            places = [_place(path, folder) for path in item.inputs]
             name = f"{name.removesuffix(suffix)[:48]}--{hashlib.sha256(repr(places).encode()).hexdigest()[:8]}{suffix}"
         elif shared:
             problem = problem or f"{name}: more than one row has this output"

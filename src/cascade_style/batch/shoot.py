@@ -50,7 +50,7 @@ def _fitted(runs: list[Run]) -> Lut:
 def one_look(contents: list[Path], style: Path, options: dict[str, Any]) -> tuple[Cube, bytes]:
     """Return the table, for the colour space that most of the contents have, and its file."""
     frames, reference = _small_copies(contents), open_style(style)
-    profile = Counter(frame.profile for frame in frames).most_common(1)[0][0]
+    profile = Counter(frame.workspace for frame in frames).most_common(1)[0][0]
     runs = [Run(plan(frame, reference, options | {"size": "full"}), lambda text: None) for frame in frames]
     for run in runs:
         run.profile = profile

@@ -1,16 +1,19 @@
 """Turn an item into all that a worker needs to make it."""
 
 import hashlib
+import os
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ..api.plan import resolve, start_of
+from ..api.borrowed import check_download
+from ..api.plan import resolve
 from ..errors import StyleError
 from ..io.cube import Cube
 from ..io.files import open_input
+from ..io.read import open_picture
 from ..io.source import Source
 from .items import Item
 from .worker import File, Task
@@ -21,35 +24,50 @@ def _read(path: Path) -> File:
         return File(file.read(), str(path))
 
 
+def _shared(picture: Any, name: str) -> File | Source:
+    return _read(Path(picture)) if isinstance(picture, str | os.PathLike) else open_picture(picture, name)
+
+
+def _digest(picture: File | Source) -> bytes:
+    if isinstance(picture, File):
+        return hashlib.sha256(picture.data).digest()
+    found = hashlib.sha256(repr((picture.size, picture.profile, picture.palette)).encode())
+    for plane in (picture.rgb, picture.alpha):
+        found.update(b"" if plane is None else plane.write_to_memory())
+    return found.digest()
+
+
 class Tasks:
     """Makes each item's task. The recipe and the options are checked once, here."""
 
     def __init__(self, given: dict[str, Any]) -> None:
         from ..api.engine import method_of
+        from ..nets.hub import is_cached
 
-        options, document = resolve(given)
-        start = start_of(options.init)
+        options, document, start = resolve(given)
         self.method, self.device = method_of(options, document, start), options.device
         self.options = {name: value for name, value in options.given.items() if name not in ("set", "init")}
         self.options["recipe"] = self.method
-        self.files = {"content_mask": options.content_mask, "style_mask": next(iter(options.style_mask), None)}
-        self.files["init"] = start.path if isinstance(start, Source) else None
-        self._settings = repr(
-            (self.method.table(), options.stored(), options.weights and options.weights.stat().st_size)
-        )
+        if len(options.style_mask) > 1:
+            raise StyleError("--style-mask: each item of a batch has one style, so give one")
+        pictures = {"content_mask": options.content_mask, "style_mask": next(iter(options.style_mask), None)}
+        pictures["init"] = options.init if isinstance(start, Source) else None
+        self.files = {name: None if each is None else _shared(each, name) for name, each in pictures.items()}
+        if options.weights and not options.weights.is_file():
+            raise StyleError(f"{options.weights}: no such weights file")
+        check_download(options, is_cached)
+        weights = self.method.provenance(options.weights or options.backbone)
+        self._settings = repr((self.method.table(), options.stored(), weights or None))
         self._read_shared = lru_cache(maxsize=4)(_read)
 
     def __call__(self, item: Item) -> Task:
         own = {"content_mask": item.content_mask, "style_mask": item.style_mask}
-        files = {
-            name: self._read_shared(Path(path))
-            for name, shared in self.files.items()
-            if (path := own.get(name) or shared)
-        }
+        chosen = self.files | {name: self._read_shared(path) for name, path in own.items() if path}
+        files = {name: file for name, file in chosen.items() if file}
         content, style = _read(item.content), self._read_shared(item.style)
         origin = hashlib.sha256((self._settings + repr(list(files))).encode())
         for file in (content, style, *files.values()):
-            origin.update(hashlib.sha256(file.data).digest())
+            origin.update(_digest(file))
         return Task(content, style, self.options | files, item.output, origin.hexdigest())
 
 

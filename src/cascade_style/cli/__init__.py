@@ -18,6 +18,9 @@ def main(arguments: list[str] | None = None) -> int:
     except (StyleError, CycloptsError) as error:
         say("error: " + " ".join(str(error).splitlines()))
         return 1 if isinstance(error, StyleError) else 2
+    except OSError as error:  # Such as a name that is too long.
+        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        return 1
     except KeyboardInterrupt as stop:
         say(f"Stopped. The picture so far is in {path}." if (path := getattr(stop, "path", None)) else "Stopped.")
         return 130

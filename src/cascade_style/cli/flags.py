@@ -25,7 +25,7 @@ def flags(*, only: set[str] | None = None, without: tuple[str, ...] = (), **defa
     """Return the annotation for one parameter that stands for these options."""
     fields = []
     for name, info in Options.model_fields.items():
-        if name not in without and name in (only or {name}):
+        if name not in (*without, "borrowed") and name in (only or {name}):
             default = defaults.get(name, info.default)
             shown = f" Default: {default}." if type(default) in (str, int, float) and default != "auto" else ""
             kind = bool if info.annotation is bool else list[str] if name in _REPEATED else str

@@ -69,8 +69,13 @@ class Context:
     _fraction: float = 0.0
     _running: list[str] = field(default_factory=list)
 
-    @cached_property
+    @property
     def backbone(self) -> Vgg:
+        """It pools as the running optimiser does, so that a loss's targets are like what its objective sees."""
+        return self._backbone.pooled(self.pooling)
+
+    @cached_property
+    def _backbone(self) -> Vgg:
         return load_vgg(self.backbone_name, self.weights, self.device)
 
     @cached_property

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from ..nets.vgg import PIXELS, Features, reach
+from ..nets.vgg import PIXELS, Features, reach, stride
 from ..ops.moments import Moments
 from ..ops.resample import Size, size_of
 from ..ops.rows import as_rows, moment_sums
@@ -25,7 +25,7 @@ def cut(size: Size, layers: Sequence[str], context: Context) -> list[Tile] | lis
 
 def look(pixels: Tensor, layers: Sequence[str], context: Context) -> Features:
     """Return the backbone's features, without loading it if only the pixels are wanted."""
-    return context.backbone(pixels, layers, context.pooling) if layers else {PIXELS: pixels}
+    return context.backbone(pixels, layers) if layers else {PIXELS: pixels}
 
 
 def views(pixels: Tensor, layers: Sequence[str], context: Context, step: int = 0) -> Iterator[View]:
@@ -44,6 +44,21 @@ def whole(pixels: Tensor, layers: Sequence[str], context: Context) -> Features:
                 maps[layer] = pixels.new_empty(*layer_size(size_of(pixels), layer), len(view[layer])).permute(2, 0, 1)
             view.owned(view.seen(maps[layer], layer), layer).copy_(view.owned(view[layer], layer))
     return maps
+
+
+def gathered(seen: Iterator[View], where: dict[str, Tensor], size: Size) -> Features:
+    """Return each layer's `(N, C)` vectors at some positions of its whole map, from the tiles that own them."""
+    found: Features = {}
+    for view in seen:
+        assert view.tile
+        for layer, places in where.items():
+            x, width = view.owned(view[layer], layer), layer_size(size, layer)[1]
+            rows = places // width - view.tile.top // stride(layer)
+            columns = places % width - view.tile.left // stride(layer)
+            inside = (rows >= 0) & (rows < x.shape[1]) & (columns >= 0) & (columns < x.shape[2])
+            vectors = x.permute(1, 2, 0)[rows * inside, columns * inside]
+            found[layer] = vectors.where(inside[:, None], found.get(layer, vectors))
+    return found
 
 
 class Region:
@@ -105,7 +120,7 @@ def region_moments(
         found = as_moments(add_up(region_sums(list(regions.values()), view) for view in seen))
         return {label: found[i * len(layers) : (i + 1) * len(layers)] for i, label in enumerate(regions)}
 
-    return picture.remember(("moments", size, layers, context.backbone, context.pooling), measure)
+    return picture.remember(("moments", size, layers, context.backbone), measure)
 
 
 def donor_moments(donor: Donor, layers: tuple[str, ...], context: Context) -> list[Moments]:

@@ -1,6 +1,6 @@
 """Losses, and parallel style transfer: `+` and `weight *` combine them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
@@ -24,6 +24,8 @@ class Additive:
 
     sums: Callable[[View], list[Tensor]]
     value: Callable[[list[Tensor]], Tensor] = lambda sums: sum(sums[1:], sums[0])
+    survey: Callable[[Iterator[View], int], None] = lambda views, step: None
+    """Before a step that goes by tiles, it may go through them, to learn what every tile's sums must share."""
 
     def __call__(self, view: View) -> Tensor:
         return self.value(self.sums(view))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 import torch
@@ -9,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from torch import Tensor
 
 from ..errors import MAX_STAGES, TOO_MANY_STAGES, StyleError
+from ..nets.provenance import provenance
 from ..ops.local_affine import carry
 from ..ops.lut import Lut
 from ..ops.resample import Size, at_most
@@ -104,6 +106,11 @@ class Method(Part):
         """The stages whose outputs a run reports, in order."""
         return [self]
 
+    def provenance(self, backbone: str | Path) -> list[str]:
+        """Name the weights that its finished work depends on."""
+        needs = self.needs
+        return provenance(backbone if needs - NETWORKS else None, "trained" in needs, "dino" in needs)
+
     def _working(self, size: Size) -> Size:
         return at_most(size, self.work_size) if self.work_size else size
 
@@ -121,9 +128,9 @@ class Method(Part):
         if job.strength == 0:
             return job.content.pixels
         end, store = context.done + self.cost(job.size, context), context.store
-        key = cache(lambda: context.key(job, self.table()))
+        key = cache(lambda: context.key(job, self.table(), *self.provenance(context.weights or context.backbone_name)))
         is_chain = self.leaves[0] is not self
-        with context.stage(self.label, is_chain) as is_leaf, torch.no_grad():
+        with context.stage(self.label, is_chain) as is_leaf, context.using(pooling="max"), torch.no_grad():
             stored = store.get(key) if store and not is_chain else None
             pixels = stored["pixels"].to(context.device) if stored else self._at_strength(job, context)
             if store and not stored and not is_chain:
@@ -140,7 +147,7 @@ class Method(Part):
         if not pixels.sum().isfinite():
             raise StyleError(f"{self.label} gave values that are not numbers (NaN); lower its weights or step size")
         if working.size != job.size:
-            pixels = carry(working.original.pixels, pixels.clamp(0, 1), job.original.pixels)
+            pixels = carry(working.content.pixels, pixels.clamp(0, 1), job.content.pixels)
         if scaled:
             pixels = job.content.pixels.lerp(_clamped(pixels), job.strength)
         return _clamped(pixels)

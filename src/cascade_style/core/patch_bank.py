@@ -15,6 +15,7 @@ from ..ops.rows import as_map, as_rows
 from ..ops.sampling import thinned
 from .job import Donor, Job, Match, serves, whole_donors
 
+_SAMPLED = 2048
 MOST_PATCHES = 16384
 """Past this a style's patches are thinned, so matching grows with the pixels and not with their square."""
 
@@ -73,9 +74,9 @@ class PatchBank:
         """Return the content's masks as `queries` and `swap` take them."""
         return job.shares(self.labels, size) if self.labels else None
 
-    def queries(self, features: Tensor, regions: Tensor | None) -> tuple[Tensor, Tensor]:
+    def queries(self, features: Tensor, regions: Tensor | None, origin: Size = (0, 0)) -> tuple[Tensor, Tensor]:
         """Return the positions of a map's patches, and their descriptions."""
-        placed = patch_positions(size_of(features), self.search.side, self.search.stride, features.device)
+        placed = patch_positions(size_of(features), self.search.side, self.search.stride, features.device, 0, origin)
         return placed, self._describe(as_rows(features), placed, None if regions is None else as_rows(regions))
 
     def pasted(self, chosen: Tensor, placed: Tensor, like: Tensor) -> Tensor:
@@ -85,10 +86,25 @@ class PatchBank:
         """Return each style patch's bias, less `variety` times its own best score, so that neglected ones get used."""
         if not self.search.variety:
             return self.bias
-        best, _ = nearest(self.keys, queries[thinned(len(queries), 2048, queries.device)])
+        best, _ = nearest(self.keys, queries[thinned(len(queries), _SAMPLED, queries.device)])
         return self.bias - self.search.variety * best
 
-    def swap(self, features: Tensor, regions: Tensor | None = None) -> Tensor:
+    def sample(self, size: Size) -> Tensor:
+        """Return the positions of those patches of a whole map that decide `handicap`."""
+        placed = patch_positions(size, self.search.side, self.search.stride, self.rows.device)
+        return placed[thinned(len(placed), _SAMPLED, placed.device)]
+
+    def handicap_from(self, vectors: Tensor, placed: Tensor, regions: Tensor | None) -> Tensor:
+        """Return the whole map's `handicap`, given only its vectors at each position of its `sample`."""
+        order = torch.arange(placed.numel(), device=placed.device).view_as(placed)
+        return self.handicap(
+            self._describe(vectors, order, None if regions is None else as_rows(regions)[placed.flatten()])
+        )
+
+    def swap(
+        self, features: Tensor, regions: Tensor | None = None, handicap: Tensor | None = None, origin: Size = (0, 0)
+    ) -> Tensor:
         """Return the overlap average of the style patches most like each patch of `(C, H, W)` features."""
-        placed, queries = self.queries(features, regions)
-        return self.pasted(nearest(queries, self.keys, self.handicap(queries))[1], placed, features)
+        placed, queries = self.queries(features, regions, origin)
+        handicap = self.handicap(queries) if handicap is None else handicap
+        return self.pasted(nearest(queries, self.keys, handicap)[1], placed, features)

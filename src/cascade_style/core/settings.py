@@ -18,9 +18,11 @@ class Settings(BaseModel):
 
 
 class Part(Settings):
-    """Something that a recipe can name. Giving a subclass a `name` registers it."""
+    """Something that a recipe can name. Defining a subclass registers it."""
 
     name: ClassVar[str]
+    registered: ClassVar[str]
+    """What recipes call it: its own `name`, or without one, its class's."""
     key: ClassVar[str]
     """The key that holds the name in a recipe's table."""
     registry: ClassVar[dict[str, type[Any]]]
@@ -28,10 +30,15 @@ class Part(Settings):
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         if "name" in vars(cls):
-            taken = cls.registry.get(cls.name, cls)
-            if (taken.__module__, taken.__qualname__) != (cls.__module__, cls.__qualname__):
-                raise TypeError(f"the name {cls.name!r} already belongs to {taken.__qualname__}")
-            cls.registry[cls.name] = cls
+            cls.registered = cls.name
+        elif cls.__module__.startswith("cascade_style."):  # One of our base classes.
+            return
+        else:  # Under its parent's name, it would come back from a recipe as its parent.
+            cls.registered = f"{cls.__module__}.{cls.__qualname__}".removeprefix("__main__.")
+        taken = cls.registry.get(cls.registered, cls)
+        if (taken.__module__, taken.__qualname__) != (cls.__module__, cls.__qualname__):
+            raise TypeError(f"the name {cls.registered!r} already belongs to {taken.__qualname__}")
+        cls.registry[cls.registered] = cls
 
     @classmethod
     def parse(cls, value: Any) -> Any:
@@ -56,7 +63,7 @@ class Part(Settings):
     def table(self) -> dict[str, Any]:
         """Return the table that `parse` would turn back into this part, with every default spelled out."""
         return {
-            self.key: getattr(self, "name", type(self).__name__),
+            self.key: getattr(self, "registered", type(self).__name__),
             **{key: _plain(value) for key, value in self if value is not None},
         }
 

@@ -1,5 +1,6 @@
 """Bring pictures that are already in memory into libvips."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +11,18 @@ from PIL import Image
 from ..errors import StyleError
 from .sizes import check_size
 
+FLOATS = -0.25, 1.25
+"""Floats that stray further from 0 to 1 are on some other scale."""
+
+
+def with_info(image: pyvips.Image, info: Mapping[Any, Any]) -> pyvips.Image:
+    """Attach the profile and the metadata in an `info` such as Pillow's."""
+    image = image.copy()
+    for ours, theirs in {"icc-profile-data": "icc_profile", "exif-data": "exif", "xmp-data": "xmp"}.items():
+        if isinstance(data := info.get(theirs), bytes) and data:
+            image.set_type(pyvips.GValue.blob_type, ours, data)
+    return image
+
 
 def from_pillow(picture: Image.Image, name: str) -> pyvips.Image:
     check_size(name, *picture.size)
@@ -19,9 +32,7 @@ def from_pillow(picture: Image.Image, name: str) -> pyvips.Image:
     array = np.asarray(plain)
     image = from_array(array.astype(np.uint16) if plain.mode.startswith("I") else array, name)
     image = image.copy(interpretation="cmyk" if plain.mode == "CMYK" else image.interpretation)
-    for ours, theirs in {"icc-profile-data": "icc_profile", "exif-data": "exif", "xmp-data": "xmp"}.items():
-        if isinstance(data := picture.info.get(theirs), bytes) and data:
-            image.set_type(pyvips.GValue.blob_type, ours, data)
+    image = with_info(image, picture.info)
     with suppress(TypeError, ValueError, OverflowError):
         image.set_type(pyvips.GValue.gint_type, "orientation", int(picture.getexif().get(0x0112, 1)))
     return image
@@ -39,7 +50,7 @@ def from_array(array: Any, name: str) -> pyvips.Image:
         raise StyleError(f"{name}: shape {array.shape} is not a picture's: arrays are (H, W, C) and tensors (C, H, W)")
     check_size(name, array.shape[1], array.shape[0])
     if array.dtype not in (np.uint8, np.uint16):
-        low, high = (-0.25, 1.25) if array.dtype.kind == "f" else (0, 255)
+        low, high = FLOATS if array.dtype.kind == "f" else (0, 255)
         if array.dtype.kind not in "fiub" or not low <= array.min() <= array.max() <= high:
             raise StyleError(f"{name}: floats must be finite and run from 0 to 1, and integers from 0 to 255")
         array = array.astype(np.float32 if array.dtype.kind in "fb" else np.uint8)

@@ -7,7 +7,7 @@ import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyvips
 from PIL import ExifTags, Image
@@ -43,18 +43,28 @@ def _property(xmp: str, name: str) -> str:
     return html.unescape("; ".join(re.findall(r"<rdf:li[^>]*>([^<]*)<", text)) or text)
 
 
-def _tags(data: Any) -> dict[int, str]:
-    """Return the text tags of an EXIF block or an open TIFF file. Damaged tags do not spoil the picture."""
-    exif, tags = Image.Exif(), {}
-    with suppress(SyntaxError, OSError, ValueError, struct.error), warnings.catch_warnings(action="ignore"):
-        exif.load(data) if isinstance(data, bytes) else exif.load_from_fp(data)
+def read_tags(data: bytes | IO[bytes]) -> dict[int, Any]:
+    """Return the tags of an EXIF block or an open TIFF file. Damaged tags do not spoil the picture."""
+    exif, tags = Image.Exif(), dict[int, Any]()
+    with suppress(SyntaxError, OSError, ValueError, KeyError, struct.error), warnings.catch_warnings(action="ignore"):
+        exif.load(data) if isinstance(data, bytes) else exif.load_from_fp(data, data.seek(0) or None)
         tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
-    return {k: v.encode("latin-1", "replace").decode(errors="replace") for k, v in tags.items() if isinstance(v, str)}
+        tags |= exif.get_ifd(ExifTags.IFD.Interop)
+    return {
+        k: v.encode("latin-1", "replace").decode(errors="replace") if isinstance(v, str) else v for k, v in tags.items()
+    }
 
 
-def read_metadata(image: pyvips.Image, tiff: Any = None) -> Metadata:
-    """Gather it from XMP, EXIF and PNG's text chunks. libvips does not pass on a TIFF's tags: give the open file."""
-    xmp, tags = blob(image, "xmp-data").decode(errors="replace"), _tags(tiff or blob(image, "exif-data"))
+def says_adobe_rgb(tags: dict[int, Any]) -> bool:
+    """Cameras embed no profile for it. They name DCF's option file, and the colour space as other than sRGB's 1."""
+    space = tags.get(_TAG.ColorSpace)
+    return space == 2 or (space != 1 and str(tags.get(_TAG.InteropIndex)).startswith("R03"))
+
+
+def read_metadata(image: pyvips.Image, tags: dict[int, Any]) -> Metadata:
+    """Gather it from XMP, EXIF's tags and PNG's text chunks."""
+    xmp = blob(image, "xmp-data").decode(errors="replace")
+    tags = {tag: value for tag, value in tags.items() if isinstance(value, str)}
 
     def first(in_xmp: str, tag: int, in_png: str) -> str:
         chunks = (image.get(name) for name in image.get_fields() if re.fullmatch(rf"png-comment-\d+-{in_png}", name))
@@ -78,7 +88,8 @@ def read_metadata(image: pyvips.Image, tiff: Any = None) -> Metadata:
 def origin_of(path: Path) -> str:
     """Return the `origin` that a file carries, without decoding its pixels."""
     with suppress(OSError, pyvips.Error), path.open("rb") as file:
-        return read_metadata(pyvips.Image.new_from_source(pyvips.Source.new_from_descriptor(file.fileno()), "")).origin
+        image = pyvips.Image.new_from_source(pyvips.Source.new_from_descriptor(file.fileno()), "")
+        return read_metadata(image, {}).origin
     return ""
 
 

@@ -10,7 +10,11 @@ from numpy.typing import NDArray
 
 from ..errors import StyleError
 from . import profiles
-from .metadata import Metadata, blob, read_metadata
+from .arrays import FLOATS
+from .colour import ADOBE_RGB, Colour, UnknownColour, stated_colour
+from .decoders import Decoded
+from .hdr import to_standard
+from .metadata import Metadata, blob, read_metadata, read_tags, says_adobe_rgb
 from .sizes import Size, fitted
 
 
@@ -24,16 +28,33 @@ class Source:
     alpha: pyvips.Image | None
     """From 0 to 1."""
     profile: bytes | None
+    workspace: bytes | None
+    """The profile in which a photographic recipe works and writes."""
     depth: int
     metadata: Metadata
     path: Path | None = None
     palette: bytes = b""
     """For a palette picture, the RGB of each index: a mask's ids."""
+    notices: tuple[str, ...] = ()
+    """What the file has that was dropped."""
     prepared: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @property
     def size(self) -> Size:
         return self.rgb.height, self.rgb.width
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Let it travel to a worker."""
+        arrays = {"rgb": self.rgb.numpy(), "alpha": None if self.alpha is None else self.alpha.numpy()}
+        return vars(self) | arrays | {"prepared": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        rgb, alpha = state["rgb"], state["alpha"]
+        vars(self).update(
+            state,
+            rgb=pyvips.Image.new_from_array(rgb, interpretation="srgb" if rgb.dtype == np.uint8 else "rgb16"),
+            alpha=None if alpha is None else pyvips.Image.new_from_array(alpha),
+        )
 
     def shrunk(self, long_side: int) -> "Source":
         """Return a copy that holds none of this one's memory, and is no larger than this."""
@@ -66,31 +87,78 @@ def _array(image: pyvips.Image, size: Size) -> NDArray[np.float32]:
     return np.frombuffer(image.cast("float").write_to_memory(), np.float32).reshape(*size, image.bands)
 
 
-def settle(name: str, image: pyvips.Image, path: Path | None = None, metadata: Metadata | None = None) -> Source:
-    metadata, profile = metadata or read_metadata(image), blob(image, "icc-profile-data")
+def _integers(name: str, image: pyvips.Image) -> pyvips.Image:
+    if image.interpretation in ("lab", "labs", "labq"):
+        return image.colourspace("rgb16")
+    if image.format in ("uchar", "ushort"):
+        return image
+    if image.format not in ("float", "double"):
+        raise StyleError(f"{name}: its samples are signed or 32-bit integers; save it with 8 or 16 bits")
+    if not np.isfinite(image.avg()):
+        raise StyleError(f"{name}: some of its pixels are not finite numbers")
+    if not FLOATS[0] <= (low := image.min()) <= (high := image.max()) <= FLOATS[1]:
+        raise StyleError(f"{name}: its floats run from {low:.3g} to {high:.3g}, not from 0 to 1; save it with 16 bits")
+    return (image * 65535 + 0.5).cast("ushort")
+
+
+def _alpha(name: str, band: pyvips.Image) -> pyvips.Image | None:
+    if band.max() == 0:
+        raise StyleError(f"{name}: the picture is wholly transparent")
+    return None if band.min() == _white(band) else band.cast("float") / _white(band)
+
+
+def _rgb(colour: pyvips.Image, profile: bytes | None) -> tuple[pyvips.Image, bytes | None]:
+    """Return grey, RGB or inks as RGB, with the profile that it is then in."""
+    white = _white(colour)
+    if profile and colour.bands != 3:
+        colour, profile = profiles.convert(colour, profile, None), None
+    elif colour.bands == 4:  # With no profile, the inks are taken as ideal.
+        colour = ((white - colour[:3]) * (white - colour[3]) / white + 0.5).cast(colour.format)
+    elif colour.bands == 1:
+        colour = colour.bandjoin([colour, colour])
+    return colour.copy(interpretation="srgb" if colour.format == "uchar" else "rgb16"), profile
+
+
+def _in_colour(source: Source, colour: Colour) -> Source:
+    rgb = source.rgb
+    if colour.narrow:
+        black, span = (level * (_white(rgb) + 1) / 256 for level in (16, 219))
+        rgb = ((rgb - black) * (65535 / span) + 0.5).cast("ushort").copy(interpretation="rgb16")
+    if not colour.hdr:
+        return replace(source, rgb=rgb, profile=colour.profile, workspace=colour.workspace)
+    codes = np.array((rgb * (65535 // _white(rgb))).cast("ushort").numpy())
+    for rows in np.array_split(codes, 1 + codes.size // 2**20):
+        rows[:] = 65535 * to_standard(rows, colour.hdr, colour.primaries).clip(0, 1) + 0.5
+    rgb = pyvips.Image.new_from_array(codes, interpretation="rgb16")
+    notice = f"{source.name} is HDR; it was tone-mapped to the standard range."
+    return replace(source, rgb=rgb, profile=None, workspace=None, notices=(*source.notices, notice))
+
+
+def settle(name: str, decoded: Decoded, path: Path | None = None) -> Source:
+    image, profile = decoded.image, blob(decoded.image, "icc-profile-data")
+    tags = read_tags(decoded.tiff or blob(image, "exif-data"))
+    metadata = read_metadata(image, tags)
     if image.get_typeof("orientation") and image.get("orientation") != 1:
         image = image.autorot().copy_memory()
-    if image.interpretation in ("lab", "labs", "labq"):
-        image = image.colourspace("rgb16")
-    inks = image.interpretation == "cmyk"
-    if image.format in ("float", "double"):
-        if not np.isfinite(image.avg()):
-            raise StyleError(f"{name}: some of its pixels are not finite numbers")
-        image = (image * 65535 + 0.5).cast("ushort")
-    elif image.format not in ("uchar", "ushort"):
-        raise StyleError(f"{name}: its samples are signed or 32-bit integers; save it with 8 or 16 bits")
-    white, bands = _white(image), 4 if inks else 3 if image.bands >= 3 else 1
-    colour, alpha = image[:bands], image[bands].cast("float") / white if image.bands > bands else None
-    if alpha is not None and alpha.min() == 1:
-        alpha = None
-    if alpha is not None and alpha.max() == 0:
-        raise StyleError(f"{name}: the picture is wholly transparent")
-    own = profile if profiles.usable(profile, {1: b"GRAY", 3: b"RGB ", 4: b"CMYK"}[bands]) else None
-    if own and bands != 3:
-        colour, own = profiles.convert(colour, own, None), None
-    elif inks:  # With no profile, the inks are taken as ideal.
-        colour = ((white - colour[:3]) * (white - colour[3]) / white + 0.5).cast(image.format)
-    elif bands == 1:
-        colour = colour.bandjoin([colour, colour])
-    colour = colour.copy(interpretation="srgb" if colour.format == "uchar" else "rgb16")
-    return Source(name, colour, alpha, own, 8 if white == 255 else 16, metadata, path)
+    image = _integers(name, image)
+    bands = 4 if image.interpretation == "cmyk" else 3 if image.bands >= 3 else 1
+    usable = profile if profiles.usable(profile, {1: b"GRAY", 3: b"RGB ", 4: b"CMYK"}[bands]) else None
+    try:
+        stated = stated_colour(decoded.info, usable) or (ADOBE_RGB if not usable and says_adobe_rgb(tags) else None)
+    except UnknownColour as error:
+        raise StyleError(f"{name}: its colour space is not known ({error}); export it with an ICC profile") from None
+    stated = None if bands == 4 else stated
+    rgb, own = _rgb(image[:bands], None if stated else usable)
+    source = Source(
+        name,
+        rgb,
+        _alpha(name, image[bands]) if image.bands > bands else None,
+        own,
+        own,
+        8 if image.format == "uchar" else 16,
+        metadata,
+        path,
+        decoded.palette,
+        (f"{name} has {decoded.count} frames or pages; only one is used.",) * (decoded.count > 1),
+    )
+    return _in_colour(source, stated) if stated else source

@@ -1,8 +1,12 @@
 """Compile a kernel, and run it on tensors with as many threads as torch uses."""
 
+import hashlib
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -13,14 +17,25 @@ from torch import Tensor
 
 Floats = NDArray[np.float32]
 
+if sys.platform == "darwin" and numba.config.THREADING_LAYER == "default":
+    numba.config.THREADING_LAYER = "workqueue"  # A second copy of OpenMP beside torch's can crash.
+
 _ONE_AT_A_TIME = threading.Lock()  # numba's fallback thread pool aborts if two threads enter it.
 
 helper = numba.njit(error_model="numpy", _nrt=False)
 """Compile a function that kernels call. It allocates nothing, so it counts no references."""
 
 
+@cache
+def _sources() -> str:
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()[:12]
+
+
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
     """Compile `function(workers, ...)`. Callers omit `workers`, and pass contiguous tensors for its flat arrays."""
+    function.__qualname__ += (
+        "_" + _sources()
+    )  # numba names its cache by this, and watches only the function's own file.
     compiled = numba.njit(parallel=True, nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # Neither the package's folder nor the user's cache can be written.
         compiled.enable_caching()
@@ -29,6 +44,7 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
         flat = [a.detach().view(-1).numpy() if isinstance(a, Tensor) else a for a in arguments]
         workers = torch.get_num_threads()
         with _ONE_AT_A_TIME:
+            numba.set_num_threads(min(workers, numba.config.NUMBA_NUM_THREADS))  # Its pool knows of no quota.
             try:
                 compiled(workers, *flat)
             except OSError:  # It was compiled, but the disk had no room to keep it.

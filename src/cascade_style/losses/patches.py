@@ -1,10 +1,11 @@
+from collections.abc import Iterator
 from typing import ClassVar, Literal
 
 from pydantic import Field
 from torch import Tensor
 
 from ..core.context import Context
-from ..core.features import whole
+from ..core.features import gathered, whole
 from ..core.job import Job, whole_donors
 from ..core.loss import Additive, Layers, Loss
 from ..core.patch_bank import PatchBank, Search
@@ -66,12 +67,24 @@ class Patches(Loss):
             unit = gain**-2 if self.form == "caffe" else bank.rows.square().mean() + (50 / gain) ** 2
             scales[layer] = job.blend**2 / (unit * height * width * bank.rows.shape[1])
         goals: dict[tuple[str, Tile | None], tuple[int, Tensor]] = {}
+        handicaps: dict[str, Tensor] = {}
+
+        def survey(views: Iterator[View], step: int) -> None:
+            """Which of the style's patches are neglected is a fact about the whole picture."""
+            if self.variety and not (handicaps and step % self.rematch):
+                placed = {layer: bank.sample(layer_size(job.size, layer)) for layer, bank in banks.items()}
+                vectors = gathered(views, {layer: where.flatten() for layer, where in placed.items()}, job.size)
+                handicaps.update(
+                    {k: bank.handicap_from(vectors[k], placed[k], regions[k]) for k, bank in banks.items()}
+                )
 
         def error(view: View, layer: str) -> Tensor:
             era, key, masks = view.step // self.rematch, (layer, view.tile), regions[layer]
             if key not in goals or goals[key][0] != era:
-                swapped = banks[layer].swap(view[layer].detach(), None if masks is None else view.seen(masks, layer))
+                masks = None if masks is None else view.seen(masks, layer)
+                origin = layer_size(view.tile.origin if view.tile else (0, 0), layer)
+                swapped = banks[layer].swap(view[layer].detach(), masks, handicaps.get(layer), origin)
                 goals[key] = era, view.owned(swapped, layer)
             return scales[layer] * squared_distance(view.owned(view[layer], layer), goals[key][1])
 
-        return Additive(lambda view: [error(view, layer) for layer in banks])
+        return Additive(lambda view: [error(view, layer) for layer in banks], survey=survey)

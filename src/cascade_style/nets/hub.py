@@ -50,18 +50,27 @@ def _failure(model: str, error: Exception) -> StyleError:
     )
 
 
-def weights_file(model: str) -> Path:
-    """Return the model's file. One that is missing or cut short is downloaded, with a progress bar."""
+def _cached(model: str) -> Path | None:
     if _is_whole(_place(model)):  # The client takes a fifth of a second to load.
         return _place(model)
     from huggingface_hub import try_to_load_from_cache
 
     repository, revision = MODELS[model]
-    cached = try_to_load_from_cache(repository, _FILE, revision=revision)
-    if isinstance(cached, str) and _is_whole(cached):
-        return Path(cached)
+    found = try_to_load_from_cache(repository, _FILE, revision=revision)
+    return Path(found) if isinstance(found, str) and _is_whole(found) else None
+
+
+def is_cached(model: str) -> bool:
+    return _cached(model) is not None
+
+
+def weights_file(model: str) -> Path:
+    """Return the model's file. One that is missing or cut short is downloaded, with a progress bar."""
+    if cached := _cached(model):
+        return cached
     from huggingface_hub import hf_hub_download
 
+    repository, revision = MODELS[model]
     try:
         with warnings.catch_warnings(action="ignore"):  # It warns of a full disk, and then fails for it.
             path = hf_hub_download(repository, _FILE, revision=revision, force_download=False)

@@ -1,9 +1,10 @@
 """The backbone: VGG-16 or VGG-19 with frozen weights, read at any of its ReLUs."""
 
+import copy
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 import torch
 import torch.nn.functional as F
@@ -54,7 +55,8 @@ class Vgg:
     """Convolutions in torchvision's convention. The first repeats the border, which zeros would turn into an edge."""
 
     def __init__(self, convolutions: list[tuple[Tensor, Tensor]], device: torch.device) -> None:
-        self.device = device
+        self.device, self.pooling = device, cast(PoolingKind, "max")
+        self._kinds = {self.pooling: self}
         self._rms: dict[str, float] = {}
         self._steps: dict[str, Step] = {}
         weights = iter(convolutions)
@@ -63,12 +65,19 @@ class Vgg:
                 kind = Convolution if self._steps else Stem
                 self._steps[f"relu{block}_{index}"] = kind(*(w.to(device, torch.float32) for w in next(weights)))
 
+    def pooled(self, kind: PoolingKind) -> "Vgg":
+        """Return the same network, with this as its usual pooling."""
+        if kind not in self._kinds:
+            twin = copy.copy(self)
+            twin.pooling, self._kinds[kind] = kind, twin
+        return self._kinds[kind]
+
     @property
     def layers(self) -> list[str]:
         return list(self._steps)
 
     def __call__(
-        self, x: Tensor, layers: Iterable[str], pooling: PoolingKind = "max", source: str = PIXELS
+        self, x: Tensor, layers: Iterable[str], pooling: PoolingKind | None = None, source: str = PIXELS
     ) -> Features:
         """Return the `layers` for `x`, which is a picture or the features of the `source` layer."""
         wanted, names = set(layers) - {source}, [PIXELS, *self._steps]
@@ -80,7 +89,7 @@ class Vgg:
         taps = {}
         for name in names[names.index(source) + 1 : max(map(names.index, wanted)) + 1]:
             if name.endswith("_1") and name != "relu1_1":
-                steps.append(Pooling(largest=pooling == "max"))
+                steps.append(Pooling(largest=(pooling or self.pooling) == "max"))
             if name in wanted:
                 taps[name] = len(steps)
             steps.append(self._steps[name])
@@ -92,7 +101,7 @@ class Vgg:
     def caffe_gain(self, layer: str) -> float:
         """Return the factor that brings a layer to the scale of the Caffe VGG-19, for which papers give weights."""
         if layer not in self._rms:
-            features = self(_dead_leaves().to(self.device), self.layers[: self.layers.index(layer) + 1])
+            features = self(_dead_leaves().to(self.device), self.layers[: self.layers.index(layer) + 1], "max")
             self._rms |= {name: max(float(x.square().mean().sqrt()), 1e-12) for name, x in features.items()}
         return _CAFFE_RMS.get(layer, _CAFFE_RMS[layer[:5]]) / self._rms[layer]
 

@@ -45,12 +45,16 @@ def project(rows: Tensor, axes: Tensor | None) -> Tensor:
 
 
 def patch_positions(
-    size: Size, side: int, stride: int = 1, device: torch.device | None = None, trim: int = 0
+    size: Size, side: int, stride: int = 1, device: torch.device | None = None, trim: int = 0, origin: Size = (0, 0)
 ) -> Tensor:
-    """Return `(N, side²)`: the positions in each whole patch, on a grid from `trim` inside one border to the other."""
+    """Return `(N, side²)`: the positions in each whole patch, on a grid from `trim` inside one border to the other.
+
+    A tile gives its `origin` in the whole map, to keep to that one's grid.
+    """
     lasts = (max(0, length - side - trim) for length in size)
     rows, columns = (
-        torch.arange(min(trim, last), last + stride, stride, device=device).clamp(max=last) for last in lasts
+        torch.arange(min(trim, last) - at % stride, last + stride, stride, device=device).clamp(0, last)
+        for last, at in zip(lasts, origin, strict=True)
     )
     steps = torch.arange(side, device=device)
     rows, columns = (rows[:, None] + steps).clamp(max=size[0] - 1), (columns[:, None] + steps).clamp(max=size[1] - 1)

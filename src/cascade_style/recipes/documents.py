@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ class Document:
     path: Path | None = None
     about: Table = field(default_factory=dict)
     """Its levels and domains: see `advice`."""
+    in_picture: bool = False
 
 
 def names() -> list[str]:
@@ -116,7 +117,9 @@ def _from_file(path: Path) -> Document:
             raise StyleError(
                 f"{path}: this picture carries no recipe; cascade-style did not write it, or its metadata was removed"
             )
-        return parse(text, str(path), path)
+        if len(text.encode()) > _LARGEST_FILE:
+            raise StyleError(f"{path}: its recipe is too large; the limit is 1 MB")
+        return replace(parse(text, str(path), path), in_picture=True)
     try:
         if path.stat().st_size > _LARGEST_FILE:
             raise StyleError(f"{path}: too large for a recipe; the limit is 1 MB")

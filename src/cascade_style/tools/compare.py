@@ -54,7 +54,7 @@ def _variations(vary: str | None, options: dict[str, Any]) -> list[tuple[str, di
     option, settings = key.lstrip("-").replace("-", "_"), Options.of(options).set
     return [
         (
-            f" {key}={value}",
+            "" if option == "recipe" else f" {key}={value}",
             options | ({option: value} if option in Options.model_fields else {"set": settings | {key: value}}),
         )
         for value in map(str.strip, re.findall(r"\[[^]]*]|[^,]+", values))
@@ -76,13 +76,16 @@ def compare(
     cells = [(recipe, *variation) for recipe in recipes for variation in _variations(vary, options)]
     if not 0 < len(cells) <= MOST_CELLS:
         raise StyleError(f"a sheet holds from 1 to {MOST_CELLS} results, not {len(cells)}")
-    runs = [Run(plan(content, style, {**given, "recipe": recipe}), on_notice) for recipe, _, given in cells]
+    if len(recipes) > 1 and "recipe" in cells[0][2]:
+        raise StyleError("--vary recipe takes the place of --recipe; give one or the other")
+    runs = [Run(plan(content, style, {"recipe": recipe, **given}), on_notice) for recipe, _, given in cells]
     if isinstance(style, Cube):  # What it makes of the content stands for it, on the sheet and in the scores.
         style = Run(plan(content, style, {"size": options["size"]}), on_notice).execute().as_source()
     scorer = Scorer(
         content,
         style,
         min(512, max(32, *runs[0].size)),
+        on_notice,
         **{k: options[k] for k in options.keys() & {"device", "backbone", "weights"}},
     )
     cache, entries, total = StageCache(), [], sum(run.context.total for run in runs)

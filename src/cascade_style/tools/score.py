@@ -1,20 +1,23 @@
 """Score a result: CF, GE and LP (Wang et al. 2021) on the backbone, and four scores that need no network."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..api.machine import choose_device
+from ..api.devices import choose_device, on_device
 from ..api.options import Options
 from ..api.pictures import to_picture
 from ..core.column_bank import TURNS
 from ..errors import StyleError
 from ..io.read import open_picture
 from ..io.sizes import fitted
+from ..io.source import Source
 from ..nets.encoder import tap
-from ..nets.vgg import load_vgg
+from ..nets.vgg import Features, load_vgg
 from ..ops.colour import directions, quantiles
 from ..ops.columns import turned
 from ..ops.moments import moments
@@ -71,21 +74,38 @@ def _marks(ours: Tensor, theirs: Tensor) -> float:
 class Scorer:
     """Scores any number of results of one content and style. Pictures are compared at a long side of `size`."""
 
-    def __init__(self, content: Any, style: Any, size: int = 512, **options: Any) -> None:
+    def __init__(
+        self,
+        content: Any,
+        style: Any,
+        size: int = 512,
+        on_notice: Callable[[str], None] = lambda text: None,
+        **options: Any,
+    ) -> None:
         if not 32 <= size <= 1024:
             raise StyleError("--size: scores are taken at a long side from 32 to 1024")
-        settings, sources = Options.of(options), (open_picture(content, "content"), open_picture(style, "style"))
-        self._shape, self._device = sources[0].size, choose_device(settings.device)
-        self._net = load_vgg(settings.backbone, settings.weights, self._device)
+        self._options, self._size, self._notify = Options.of(options), size, on_notice
+        self._sources = open_picture(content, "content"), open_picture(style, "style")
+        self._device, self._features = choose_device(self._options.device), list[Features]()
+
+    def _prepare(self, device: torch.device) -> None:
+        self._device, self._net = device, load_vgg(self._options.backbone, self._options.weights, device)
         self._content, self._style = (
-            to_picture(s, workable(fitted(s.size, size)), None, self._device).pixels for s in sources
+            to_picture(s, workable(fitted(s.size, self._size)), None, device).pixels for s in self._sources
         )
         self._features = [self._net(pixels, _LAYERS, "average") for pixels in (self._content, self._style)]
 
     def __call__(self, result: Any) -> dict[str, float]:
-        source = open_picture(result, "result")
-        if abs(source.size[1] * self._shape[0] / (source.size[0] * self._shape[1]) - 1) > 0.05 + 1 / min(source.size):
+        source, shape = open_picture(result, "result"), self._sources[0].size
+        if abs(source.size[1] * shape[0] / (source.size[0] * shape[1]) - 1) > 0.05 + 1 / min(source.size):
             raise StyleError(f"{source.name}: its shape is not the content's")
+        for notice in source.notices:
+            self._notify(notice)
+        return on_device(partial(self._scores, source), self._device, self._options.device, self._notify)
+
+    def _scores(self, source: Source, device: torch.device) -> dict[str, float]:
+        if not self._features or device != self._device:
+            self._prepare(device)
         pixels = to_picture(source, size_of(self._content), None, self._device).pixels
         x, (c, s), axes = self._net(pixels, _LAYERS, "average"), self._features, directions(32, self._device)
         histograms = [

@@ -12,9 +12,10 @@ from av.container import InputContainer
 from numpy.typing import NDArray
 
 from ..errors import StyleError
+from ..io.colour import HLG, PQ
 from ..io.files import open_input
+from ..io.hdr import to_standard
 from ..io.sizes import Size, check_size
-from .hdr import HLG, PQ, to_standard
 
 Pixels = NDArray[np.float32]
 BT709, UNSPECIFIED, _BT601, LIMITED, FULL = 1, 2, 6, 1, 2
@@ -70,6 +71,7 @@ class Clip:
     """A stored pixel's width over its height."""
     frames: int
     """About how many."""
+    subtitled: bool
 
     @classmethod
     def open(cls, path: Path) -> "Clip":
@@ -96,6 +98,7 @@ class Clip:
                 rate,
                 aspect,
                 max(1, count),
+                bool(container.streams.subtitles),
             )
 
     def turned(self, size: Size) -> Size:

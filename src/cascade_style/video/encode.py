@@ -13,7 +13,7 @@ from av.container import OutputContainer
 from numpy.typing import NDArray
 
 from ..errors import StyleError
-from ..io.files import replacing
+from ..io.files import Target, replacing
 from ..io.sizes import Size
 from .clip import BT709, FULL, LIMITED, Clip, Colour, accurate, opened
 
@@ -109,12 +109,12 @@ def _sound(source: Any, out: OutputContainer, copy_any: bool) -> Iterator[av.Pac
     return packets()
 
 
-def join(parts: list[Path], times: list[tuple[int, int]], clip: Clip, output: Path, recipe: str) -> None:
+def join(parts: list[Path], times: list[tuple[int, int]], clip: Clip, output: Target, recipe: str) -> None:
     """Write the output from the parts, with each frame's timestamp and duration as in the clip."""
-    kind = container_for(output)
+    kind = container_for(output.asked)
     with (
         opened(clip.path) as source,
-        replacing(output) as draft,
+        output.draft() as draft,
         av.open(f"file:{draft}", "w", kind, {"movflags": "+faststart"} if kind != "matroska" else {}) as out,
     ):
         with parts[0].open("rb") as file, av.open(file, "r") as first:

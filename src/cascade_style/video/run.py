@@ -3,17 +3,17 @@
 import hashlib
 import itertools
 import os
-import shutil
+import re
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..api.plan import plan
 from ..errors import StyleError, missing_extra
-from ..io.files import check_writable, replacing
+from ..io.files import Target, check_writable, checkpoints_of, remove_checkpoint, replacing
 
 with missing_extra("video"):
     import av
@@ -22,6 +22,9 @@ with missing_extra("video"):
 from .clip import Clip, Pixels
 from .encode import container_for, join, part
 from .motion import is_cut
+
+if TYPE_CHECKING:
+    from ..api.engine import Run
 
 PART_SECONDS = 15.0
 """About how much work an interruption can lose."""
@@ -39,13 +42,18 @@ def _with_cuts(clip: Clip) -> Iterator[tuple[av.VideoFrame, av.VideoFrame]]:
         yield frame, first
 
 
-def _workspace(output: Path, inputs: list[Path], settings: str) -> Path:
-    """Name the folder for everything that decides the frames, so that parts of another run are never joined."""
-    stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in inputs]
-    return (
-        output.with_name(f".{output.name[-200:]}.checkpoint")
-        / f"v1-{hashlib.sha256(repr((stamps, settings)).encode()).hexdigest()[:32]}"
-    )
+def _workspace(output: Path, clip: Path, recipe: str, job_key: str) -> Path:
+    """Name the folder for everything that decides the frames, so that parts of another run are never joined.
+
+    The versions in the recipe are left out, so that a run carries on after an upgrade. Release 0.2.0 kept them in.
+    """
+    stamps, found = [(str(clip.resolve()), clip.stat().st_size, clip.stat().st_mtime_ns)], []
+    for made_with in (r'made_with = "cascade-style 0.2.0, \1', ""):
+        settings = re.sub(r'made_with = "[^,]*, (.*)', made_with, recipe, count=1) + job_key
+        found.append(
+            checkpoints_of(output) / f"v1-{hashlib.sha256(repr((stamps, settings)).encode()).hexdigest()[:32]}"
+        )
+    return found[0] if found[0].is_dir() else found[1]
 
 
 def stylize_video(
@@ -68,20 +76,30 @@ def stylize_video(
         raise StyleError(f"--{refused[0].replace('_', '-')} belongs to one picture, and a video moves")
     clip = Clip.open(Path(video))
     checked = plan(clip.pixels(next(clip.read()), clip.size), style, {"recipe": recipe, **options, "auto_masks": False})
-    check_writable(output, overwrite, [clip.path, *checked.inputs])
+    target = check_writable(output, overwrite, [clip.path, *checked.inputs])
     from ..api.engine import Run
-    from .shots import Shot
 
     run = Run(checked, on_notice)
     if not (clip.size[0] % 2 or clip.size[1] % 2 or run.size == clip.size):  # Even sides play everywhere.
         run.size = max(2, run.size[0] // 2 * 2), max(2, run.size[1] // 2 * 2)
-    job = run.job()
     if clip.colour.hdr:
-        on_notice("The clip is HDR; the output is standard range, in Rec. 709.")
-    folder = _workspace(output, [clip.path], run.metadata.recipe + run.context.key(job))
+        run.notify("The clip is HDR; the output is standard range, in Rec. 709.")
+    if clip.subtitled:
+        run.notify("The clip's subtitles are left out.")
+    run.attempt(lambda: _style(clip, run, target, on_progress))
+    for notice in target.notices:
+        run.notify(notice)
+    return target.written or output
+
+
+def _style(clip: Clip, run: "Run", target: Target, on_progress: Callable[[float], None]) -> None:
+    from .shots import Shot
+
+    job = run.job()
+    folder = _workspace(target.asked, clip.path, run.metadata.recipe, run.context.key(job))
     done = max((int(path.stem) for path in folder.glob("*.npz")), default=0)
     if done:
-        on_notice(f"Carrying on from frame {done + 1}.")
+        run.notify(f"Carrying on from frame {done + 1}.")
     times: list[tuple[int, int]] = []
     shot: Shot | None = None
 
@@ -111,6 +129,5 @@ def stylize_video(
             np.savez(file, *((shot and shot.last) or ()))
         (folder / f"{start}.npz").unlink(missing_ok=True)
         start = len(times)
-    join(sorted(folder.glob("*.nut"), key=lambda path: int(path.stem)), times, clip, output, run.metadata.recipe)
-    shutil.rmtree(folder.parent, ignore_errors=True)
-    return output
+    join(sorted(folder.glob("*.nut"), key=lambda path: int(path.stem)), times, clip, target, run.metadata.recipe)
+    remove_checkpoint(folder)

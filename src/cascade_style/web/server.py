@@ -1,5 +1,6 @@
 """The page's HTTP interface. It listens on loopback, and answers only its own page."""
 
+import mimetypes
 import socket
 import tempfile
 import threading
@@ -15,7 +16,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from ..api.machine import choose_device
+from ..api.devices import choose_device
 from ..api.options import Options
 from ..api.regions import find_masks
 from ..core.regions import COLOURS
@@ -167,6 +168,8 @@ def create_app(port: int, machine: dict[str, Any]) -> FastAPI:
     _picture_routes(app, studio)
     _job_routes(app, studio)
     app.get("/api/catalogue")(lambda: parts)
+    for suffix, kind in ((".js", "text/javascript"), (".css", "text/css"), (".svg", "image/svg+xml")):
+        mimetypes.add_type(kind, suffix)  # Windows's registry may call them text/plain, which a browser refuses.
     app.mount("/examples", StaticFiles(directory=Path(__file__).with_name("examples")))
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return app

@@ -79,15 +79,14 @@ def compare(
     vary
         KEY=1,2,3 runs each value of an option or of a recipe's setting.
     """
-    from ...api.destination import Destination
+    from ...api.destination import picture_target
     from ...api.plan import plan
-    from ...io.files import write_bytes
     from ...io.read import open_picture
     from ...io.write import Output as Sheet
     from ...io.write import format_for
 
     plans = [plan(content, style, given(options) | {"recipe": each}) for each in recipe or ["art"]]
-    Destination(output, overwrite=overwrite).check([path for each in plans for path in each.inputs])
+    target = picture_target(output, overwrite, [path for each in plans for path in each.inputs])
     from ...tools.compare import compare
 
     with progress_bar() as show:
@@ -101,7 +100,9 @@ def compare(
             **given(options),
         )
     sheet = open_picture(done.sheet)
-    write_bytes(output, Sheet(*sheet.pixels(sheet.size, None)).encode(format_for(output)))
+    target.write(Sheet(*sheet.pixels(sheet.size, None)).encode(format_for(output)))
+    for notice in target.notices:
+        say(notice)
     for entry in done.entries:
         print(printable(entry.caption.replace("\n", "   ")))
 
@@ -123,7 +124,9 @@ def score(
     pair = open_picture(content), open_picture(style)
     from ...tools.score import Scorer
 
-    scorer = Scorer(*pair, size, **given(options))
+    for notice in (*pair[0].notices, *pair[1].notices):
+        say(notice)
+    scorer = Scorer(*pair, size, say, **given(options))
     rows = [(str(path), scorer(path)) for path in results]
     if json:
         print(json_module.dumps([{"result": path, **scores} for path, scores in rows], indent=1))

@@ -62,17 +62,19 @@ def masks(
     output
         The folder for content_mask.png and style_mask.png.
     """
-    from ...io.files import check_writable, write_bytes
+    from ...io.files import check_writable, write_together
     from ...io.read import open_picture
 
     pair = (open_picture(content), open_picture(style))
-    paths = [output / f"{name}_mask.png" for name in ("content", "style")]
-    for path in paths:
-        check_writable(path, overwrite, [content, style])
+    targets = [
+        check_writable(output / f"{name}_mask.png", overwrite, [content, style]) for name in ("content", "style")
+    ]
     from ...api.regions import find_masks
 
-    for path, mask in zip(paths, find_masks(*pair, on_notice=say, **given(options)), strict=True):
-        write_bytes(path, mask.encode())
+    found = find_masks(*pair, on_notice=say, **given(options))
+    write_together((target, mask.encode()) for target, mask in zip(targets, found, strict=True))
+    for notice in (text for target in targets for text in target.notices):
+        say(notice)
 
 
 def batch(
@@ -85,6 +87,10 @@ def batch(
     one_look: Annotated[bool, Parameter(negative=(), show_default=False)] = False,
     lut: Path | None = None,
     cluster: str | None = None,
+    tls_ca_file: Path | None = None,
+    tls_cert: Path | None = None,
+    tls_key: Path | None = None,
+    unencrypted: Annotated[bool, Parameter(negative=(), show_default=False)] = False,
     overwrite: Overwrite = False,
     options: RunFlags = None,
 ) -> int:
@@ -105,8 +111,17 @@ def batch(
     lut
         A .cube file for that table.
     cluster
-        The address of a dask.distributed scheduler, on a trusted network.
+        The address of a dask.distributed scheduler: tls://HOST:PORT, or tcp:// on this machine.
+    tls_ca_file
+        The certificate of the authority that signed the cluster's. These three default to dask's configuration.
+    tls_cert
+        This client's certificate.
+    tls_key
+        Its private key.
+    unencrypted
+        Allow a cluster on other machines without TLS.
     """
+    from ...batch.cluster import Cluster
     from ...batch.report import Outcome
     from ...batch.run import stylize_batch
 
@@ -127,12 +142,13 @@ def batch(
             overwrite=overwrite,
             one_look=one_look,
             lut=lut,
-            cluster=cluster,
+            cluster=Cluster(cluster, tls_ca_file, tls_cert, tls_key, unencrypted) if cluster else None,
             on_item=heard,
+            on_notice=say,
             **given(options),
         )
     say(", ".join(f"{count} {status}" for status, count in counts.items()) + f". See {output / 'report.csv'}.")
-    return int(bool(counts["failed"]))
+    return int(bool(counts["failed"] or counts["changed"]))
 
 
 def video(

@@ -80,6 +80,8 @@ def _by_tiles(
         context.advance(0)
         return [tensor for part in parts.values() for tensor in part]
 
+    for objective in additive.values():
+        objective.survey(views(x.detach(), layers, context, step), step)
     totals = [total.requires_grad_() for total in add_up(map(all_sums, views(x.detach(), layers, context, step)))]
     with torch.enable_grad():
         remaining = iter(totals)

@@ -1,15 +1,13 @@
-"""Bring HDR video (HLG or PQ, in Rec. 2020) down to the ordinary range and gamut, after ITU-R BT.2100 and BT.2408."""
+"""Bring HDR pictures (HLG or PQ) down to the ordinary range and gamut, after ITU-R BT.2100 and BT.2408."""
 
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-PQ, HLG = 16, 18
-"""Transfer characteristics, as H.273 numbers them."""
+from .colour import HLG, REC_709, REC_2020, Primaries, to_xyz
+
 _REFERENCE_WHITE = 203.0  # Candelas a square metre.
-_TO_709 = np.array([[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32)
-_LUMINANCE = np.array([0.2627, 0.6780, 0.0593], np.float32)
 _KNEE = 0.7
 
 
@@ -29,12 +27,13 @@ def _linear(transfer: int) -> NDArray[np.float32]:
     return light.astype(np.float32)
 
 
-def to_standard(codes: NDArray[np.uint16], transfer: int) -> NDArray[np.float32]:
+def to_standard(codes: NDArray[np.uint16], transfer: int, primaries: Primaries = REC_2020) -> NDArray[np.float32]:
     """Turn `(H, W, 3)` 16-bit RGB into sRGB from 0 to 1. Highlights roll off smoothly and keep their hue."""
-    light = _linear(transfer)[codes]
+    light, xyz = _linear(transfer)[codes], to_xyz(primaries)
+    luminance, to_709 = xyz[1].astype(np.float32), np.linalg.solve(to_xyz(REC_709), xyz).astype(np.float32)
     if transfer == HLG:  # As a display of 1000 cd/m² shows it.
-        light *= (1000 / _REFERENCE_WHITE * (light @ _LUMINANCE) ** 0.2)[..., None]
-    light = np.maximum(light @ _TO_709.T, 0)
+        light *= (1000 / _REFERENCE_WHITE * (light @ luminance) ** 0.2)[..., None]
+    light = np.maximum(light @ to_709.T, 0)
     peak = np.maximum(np.maximum(np.maximum(light[..., 0], light[..., 1]), light[..., 2]), _KNEE)
     light *= ((_KNEE + (1 - _KNEE) * (peak - _KNEE) / (peak + 1 - 2 * _KNEE)) / peak)[..., None]
     return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055).astype(np.float32)
