@@ -28,11 +28,11 @@ def test_next_stage_starts_from_the_last_output(job, context):
     assert torch.equal((first >> second).run(job, context), by_hand)
 
 
-def test_a_sum_has_the_summed_gradient_on_one_backbone_pass(job, context):
+def test_a_sum_has_the_summed_gradient_on_one_backbone_pass(job, context, monkeypatch):
     parts, x, passes = [cs.Gram(), 0.5 * cs.Content(), 0.25 * cs.Patches()], torch.rand(3, 48, 64), []
     separate = sum(part.weight * evaluate(x, terms_of(part, job, context), context, 0)[1] for part in parts)
     terms, backbone = terms_of(parts[0] + parts[1] + parts[2], job, context), context.backbone
-    context.backbone = lambda *arguments: passes.append(1) or backbone(*arguments)
+    monkeypatch.setattr(cs.Context, "backbone", lambda _, *arguments: passes.append(1) or backbone(*arguments))
     assert_close(evaluate(x, terms, context, 0)[1], separate, atol=1e-4 * float(separate.abs().max()), rtol=1e-3)
     assert passes == [1]
 

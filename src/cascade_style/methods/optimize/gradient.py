@@ -30,7 +30,7 @@ def _backward(values: dict[str, Tensor], terms: dict[str, Term], inputs: list[Te
     total = sum(terms[name].weight / _largest(terms) * value for name, value in values.items())
     if not (isinstance(total, Tensor) and total.requires_grad):
         return [torch.zeros_like(x) for x in inputs]
-    return list(torch.autograd.grad(total, inputs, materialize_grads=True))
+    return [x.detach() for x in torch.autograd.grad(total, inputs, materialize_grads=True)]
 
 
 def evaluate(pixels: Tensor, terms: dict[str, Term], context: Context, step: int) -> tuple[dict[str, Tensor], Tensor]:
