@@ -18,6 +18,7 @@ import cascade_style as cs
 from cascade_style.api.engine import Run
 from cascade_style.api.plan import plan
 from cascade_style.api.stores import StageCache
+from cascade_style.core.method import is_photographic
 from cascade_style.recipes import advice, documents
 from cascade_style.tools.score import Scorer
 from cascade_style.tools.sheet import contact_sheet
@@ -71,7 +72,7 @@ class Bench:
         method = cs.load_recipe(recipe)
         masks = masks if method.uses_masks else ""
         if (recipe, masks) not in self.done:
-            pairs = PAIRS["photo" if method.photographic else "painting"]
+            pairs = PAIRS["photo" if is_photographic(method) else "painting"]
             results = [self.run(pair, method, **(self.masks_for(pair, masks) if masks else {})) for pair in pairs]
             scores = [self.scorers[pair](result) for pair, result in zip(pairs, results, strict=True)]
             paces = [
@@ -91,7 +92,7 @@ class Bench:
         ]
         for recipe in recipes:
             row = self.measure(recipe, masks)
-            cells = [f"{row[key]:.{1 if key == 'colour' else 3}f}" for key in SCORES] + [
+            cells = [f"{row[key]:.{1 if key == 'color' else 3}f}" for key in SCORES] + [
                 f"{row['pace']:.0f}" if row["pace"] else ""
             ] * pace
             lines.append(f"| `{recipe}` | " + " | ".join(cells) + " |")

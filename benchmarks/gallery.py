@@ -19,12 +19,12 @@ from .speed import pair_for
 WORDS = ["harbour", "lantern", "meadow", "copper", "winter", "fable", "orchard", "thunder", "violet", "anchor"]
 
 
-def with_words(path: Path, colour: str) -> Image.Image:
+def with_words(path: Path, color: str) -> Image.Image:
     picture = Image.open(path).convert("RGB")
     picture.thumbnail((512, 512))
     for index, word in enumerate(WORDS):
         place = 20 + 95 * (index % 5), 14 + 46 * (index // 5) + 14 * (index % 2)
-        ImageDraw.Draw(picture).text(place, word, colour, ImageFont.load_default(10 + 2 * (index % 5)))
+        ImageDraw.Draw(picture).text(place, word, color, ImageFont.load_default(10 + 2 * (index % 5)))
     return picture
 
 

@@ -17,6 +17,7 @@ import cyclopts
 from PIL import Image, ImageOps
 
 import cascade_style as cs
+from cascade_style.core.method import is_photographic
 from cascade_style.recipes.documents import names
 
 from .step import measure
@@ -46,13 +47,16 @@ def _warm(pair: list[Path], recipe: str, size: int, device: str) -> float:
 
 
 def pair_for(recipe: str, pictures: Path) -> list[Path]:
-    return [pictures / "palace.jpg", pictures / ("gate.jpg" if cs.load_recipe(recipe).photographic else "church.jpg")]
+    return [
+        pictures / "palace.jpg",
+        pictures / ("gate.jpg" if is_photographic(cs.load_recipe(recipe)) else "church.jpg"),
+    ]
 
 
 def largest_side(recipe: str) -> int | None:
     """Return the long side that a recipe is made to reach, if that is past the usual ones."""
     method = cs.load_recipe(recipe)
-    if method.photographic:
+    if is_photographic(method):
         return CAMERA_SIDE
     if isinstance(method, cs.Optimize):
         return PRINT_SIDE if max(method.sizes) > max(SIZES) else None

@@ -37,7 +37,7 @@ def _plain(device: str):
 
 
 def _ours(device: str):
-    from cascade_style.nets.vgg import load_vgg
+    from cascade_style.nn.vgg import load_vgg
     from cascade_style.ops.moments import moments
     from cascade_style.ops.rows import as_rows
 

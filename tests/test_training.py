@@ -5,7 +5,7 @@ import sys
 from conftest import EXAMPLES
 from safetensors.torch import load_file
 
-from cascade_style.nets.trained import ARCHITECTURES, FOLDER
+from cascade_style.nn.trained import ARCHITECTURES, FOLDER
 
 
 def test_training_on_a_users_folder_gives_loadable_weights_and_resumes(tmp_path):

@@ -58,7 +58,7 @@ class Pictures:
 
     def content(self, side: int) -> Tensor:
         crop = self._crop(random.choice(self.photos or self.paintings), side, random.uniform(side * 1.5, 640))
-        return _recolour(crop) if random.random() < 0.25 else crop
+        return _recolor(crop) if random.random() < 0.25 else crop
 
     def style(self, side: int) -> Tensor:
         draw = random.random()
@@ -71,7 +71,7 @@ class Pictures:
             crop = (
                 crop + random.uniform(0.3, 2) * (crop - F.avg_pool2d(crop, 5, 1, 2, count_include_pad=False))
             ).clamp(0, 1)
-        return _recolour(crop) if random.random() < 0.6 else crop
+        return _recolor(crop) if random.random() < 0.6 else crop
 
     def collage(self, rows: int, columns: int, side: int) -> Tensor:
         """Return many crops as one picture, which is how a batch passes through the backbone."""
@@ -82,7 +82,7 @@ class Pictures:
         return torch.cat([torch.cat(row, 2) for row in crops], 1)
 
 
-def _recolour(x: Tensor) -> Tensor:
+def _recolor(x: Tensor) -> Tensor:
     x = x[torch.randperm(3)] if random.random() < 0.6 else x
     grey = x.mean(0, keepdim=True)
     x = grey + random.choice([0, 0.6, 1, 1.4, 1.8, 2.2]) * (x - grey)
@@ -92,9 +92,9 @@ def _recolour(x: Tensor) -> Tensor:
 
 def _strokes(side: int, palette: Tensor) -> Tensor:
     """Paint a texture of brush strokes, dabs or outlined tiles that follow a smooth flow."""
-    colours = [tuple(c) for c in (_recolour(palette).flatten(1).T * 255).int().tolist()]
+    colors = [tuple(c) for c in (_recolor(palette).flatten(1).T * 255).int().tolist()]
     size = 2 * side
-    canvas = Image.new("RGB", (size, size), random.choice(colours))
+    canvas = Image.new("RGB", (size, size), random.choice(colors))
     draw = ImageDraw.Draw(canvas)
     width, length = random.choice([(2, 40), (4, 30), (8, 30), (12, 12), (20, 50), (40, 30)])
     outline, turn, bend = random.choice([0, 0, 2, 5]), random.uniform(0, math.pi), random.uniform(0, 0.03)
@@ -105,6 +105,6 @@ def _strokes(side: int, palette: Tensor) -> Tensor:
         near = int(16 * y / size) * 16 + int(16 * x / size)
         if outline:
             draw.line(ends, (20, 20, 25), width + 2 * outline)
-        draw.line(ends, colours[min(near, 255)] if random.random() < 0.6 else random.choice(colours), width)
+        draw.line(ends, colors[min(near, 255)] if random.random() < 0.6 else random.choice(colors), width)
     texture = as_tensor(canvas.filter(ImageFilter.GaussianBlur(random.uniform(0, 1))).reduce(2))
     return (texture + random.uniform(0, 0.03) * torch.randn(1, side, side)).clamp(0, 1)

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor
 
-from cascade_style.nets.grader import Grader
+from cascade_style.nn.grader import Grader
 from cascade_style.ops.grade import HUES, from_opponent, graded, terms, to_opponent
 from cascade_style.ops.rows import as_rows
 
@@ -64,9 +64,9 @@ def random_grades() -> Callable[[Tensor], Tensor]:
     return edit
 
 
-def _is_ungraded(colours: Tensor) -> bool:
+def _is_ungraded(colors: Tensor) -> bool:
     """An ungraded photograph has some colour, some greys, and some contrast."""
-    opponent = to_opponent(colours)
+    opponent = to_opponent(colors)
     low, high = opponent[:, 1:].norm(dim=1).quantile(torch.tensor([0.05, 0.95]))
     return bool(high > 0.03 and low < 0.08 and opponent[:, 0].std() > 0.06)
 
@@ -83,19 +83,19 @@ def swatches(pictures: Pictures) -> Tensor:
     return torch.stack(found)
 
 
-def scenes(colours: Tensor) -> Tensor:
+def scenes(colors: Tensor) -> Tensor:
     """Draw a batch of scenes: some are mixtures of two, and all vary a little, as cameras' own renderings do."""
     start = int(torch.randint(3 * SAMPLES, ()))
-    first, second = (colours[torch.randint(len(colours), (BATCH,)), start : start + SAMPLES] for _ in range(2))
+    first, second = (colors[torch.randint(len(colors), (BATCH,)), start : start + SAMPLES] for _ in range(2))
     x = torch.where(torch.rand(BATCH, SAMPLES, 1) < _sometimes(0.3) * _uniform(0, 1), second, first)
     low, high = x.amin((1, 2), keepdim=True), 0.97 * x.amax((1, 2), keepdim=True)
     x = x.lerp((x - low) / (high - low).clamp(min=0.1), _sometimes(0.5)).clamp(0, 1) ** _normal(0.1).exp()
     return to_opponent(x)[..., :1].lerp(x, (_normal(0.15) + 0.05).exp()).clamp(0, 1)
 
 
-def errors(net: Grader, colours: Tensor) -> tuple[Tensor, Tensor]:
+def errors(net: Grader, colors: Tensor) -> tuple[Tensor, Tensor]:
     """Return the mean error on a batch, and that of doing nothing. Some contents have a grade, which has to go."""
-    content, style, edit = scenes(colours), scenes(colours), random_grades()
+    content, style, edit = scenes(colors), scenes(colors), random_grades()
     truth = edit(content)
     content = content.lerp(random_grades()(content), _sometimes(0.35) * _uniform(0, 0.8)).lerp(truth, _sometimes(0.06))
     made = graded(content[:, :FEW], net(content, edit(style), FEW))

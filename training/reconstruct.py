@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from cascade_style.nets.decoder import BEFORE_POOLING, Decoder
-from cascade_style.nets.encoder import Encoder, tap
+from cascade_style.nn.decoder import BEFORE_POOLING, Decoder
+from cascade_style.nn.encoder import Encoder, tap
 
 from .data import Pictures
 from .loop import reduced_precision

@@ -13,9 +13,9 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from cascade_style.core.context import Context
-from cascade_style.nets.decoder import BEFORE_POOLING
-from cascade_style.nets.encoder import Encoder, tap
-from cascade_style.nets.trained import ARCHITECTURES
+from cascade_style.nn.decoder import BEFORE_POOLING
+from cascade_style.nn.encoder import Encoder, tap
+from cascade_style.nn.trained import ARCHITECTURES
 from cascade_style.ops.moments import moments
 from cascade_style.ops.patches import principal_axes
 from cascade_style.ops.rows import as_rows
@@ -84,7 +84,7 @@ def train(
     pictures
         Any folder of pictures. Those in a subfolder called paintings serve as styles.
     out
-        Copy its .safetensors files into src/cascade_style/nets/weights to use them.
+        Copy its .safetensors files into src/cascade_style/nn/weights to use them.
     effort
         Multiplies every step count.
     only

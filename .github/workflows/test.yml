@@ -21,5 +21,5 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/huggingface
-          key: weights-${{ hashFiles('src/cascade_style/nets/hub.py') }}
+          key: weights-${{ hashFiles('src/cascade_style/nn/hub.py') }}
       - run: make ${{ matrix.target }}

@@ -1,12 +1,13 @@
+from . import nn as nn
 from .api.options import Options as Options
 from .api.regions import find_masks as find_masks
 from .api.result import Interrupted as Interrupted
 from .api.result import Result as Result
 from .api.stylize import stylize as stylize
+from .api.stylizer import Stylizer as Stylizer
 from .batch.cluster import Cluster as Cluster
 from .batch.run import stylize_batch as stylize_batch
 from .core.context import Context as Context
-from .core.context import Progress as Progress
 from .core.correspondence import Correspondence as Correspondence
 from .core.job import Job as Job
 from .core.loss import Additive as Additive
@@ -16,6 +17,7 @@ from .core.matching import correspond as correspond
 from .core.method import Chain as Chain
 from .core.method import Method as Method
 from .core.picture import Picture as Picture
+from .core.progress import Progress as Progress
 from .core.view import View as View
 from .errors import StyleError as StyleError
 from .io.read import open_picture as open_picture

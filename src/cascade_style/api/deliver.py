@@ -9,7 +9,8 @@ from pathlib import Path
 
 import torch
 
-from ..core.context import Progress
+from ..core.method import is_photographic, label, leaves
+from ..core.progress import Progress
 from ..errors import StyleError
 from ..io import profiles
 from ..io.cube import cube_text
@@ -60,7 +61,7 @@ def loss_plot(stages: list[Stage]) -> bytes:
 
 
 def _stage_files(folder: Path, run: Run) -> list[Path]:
-    names = [re.sub(r"[^\w-]+", "-", leaf.label) for leaf in run.method.leaves]
+    names = [re.sub(r"[^\w-]+", "-", label(leaf)) for leaf in leaves(run.method)]
     return [*(folder / f"{number}-{name}.png" for number, name in enumerate(names, 1)), folder / "losses.png"]
 
 
@@ -82,8 +83,8 @@ def _write(files: list[tuple[Target, bytes]], notify: Notify) -> None:
 def deliver(plan: Plan, to: Destination, on_progress: Callable[[Progress], None] | None, notify: Notify) -> Result:
     run, output = Run(plan, notify), to.output.asked if to.output else None
     kind = format_for(output, run.size, run.metadata) if output else None
-    if to.lut and not run.method.photographic:
-        raise StyleError(f"--lut: {run.method.label} paints, which a table of colours cannot do; try look")
+    if to.lut and not is_photographic(run.method):
+        raise StyleError(f"--lut: {label(run.method)} paints, which a table of colours cannot do; try look")
     spared = [*plan.inputs, *filter(None, [output])]
     stages = [check_writable(path, to.overwrite, spared) for path in _stage_files(to.stages, run)] if to.stages else []
     checkpoints = Checkpoints(output, lambda: run.key(), run.notify) if output else None  # The key is set later.

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import TypeVar
 
 import torch
 
 from ..errors import StyleError
+from ..nn.modes import full_precision
 from . import quota
 
 T = TypeVar("T")
@@ -42,10 +43,24 @@ def threads(count: int) -> Iterator[None]:
             torch.set_num_threads(before)
 
 
+@contextmanager
+def _own_modes(device: torch.device) -> Iterator[None]:
+    """Set aside what the calling thread has turned on. Optimisers need gradients, and statistics need float32."""
+    default = torch.device("cpu") if torch.get_default_device().type != "cpu" else nullcontext()
+    with (
+        torch.inference_mode(False),
+        torch.no_grad(),
+        full_precision(torch.device("cpu")),
+        full_precision(device),
+        default,
+    ):
+        yield
+
+
 def on_device(work: Callable[[torch.device], T], device: torch.device, asked: str, notify: Callable[[str], None]) -> T:
     """Return what the work gives. If it fails on a device that nobody asked for, it is done on the CPU."""
     try:
-        with threads(min(torch.get_num_threads(), quota.cores())):
+        with threads(min(torch.get_num_threads(), quota.cores())), _own_modes(device):
             return work(device)
     except (MemoryError, RuntimeError, TypeError) as error:
         if isinstance(error, MemoryError | torch.OutOfMemoryError) or re.search(_NO_MEMORY, str(error)):

@@ -10,16 +10,18 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from ..core.context import Context, Progress, Store
+from ..core.context import Context
 from ..core.job import Job
-from ..core.method import NETWORKS, Method
+from ..core.method import Method, cost, is_photographic, label, layers_of, leaves
 from ..core.picture import Picture
+from ..core.progress import Meter, Progress, Reporter
+from ..core.store import Store
 from ..errors import MAX_STAGES, TOO_MANY_STAGES, StyleError
 from ..io.metadata import Metadata
-from ..io.sizes import Size, fitted
+from ..io.sizes import Size, fitted, style_scale
 from ..io.source import Source
 from ..methods import Color, Cube
-from ..nets.hub import is_cached, weights_file
+from ..nn.hub import is_cached, weights_file
 from ..ops.lut import Lut
 from ..ops.resample import resize
 from ..recipes.build import build, to_toml, with_settings, with_start
@@ -29,7 +31,7 @@ from .devices import choose_device, on_device
 from .log import Log
 from .machine import forecast, tile_that_fits, usual_tile
 from .options import Options
-from .pictures import doodle_canvas, prepared_style, to_lut, to_picture, with_colours_of
+from .pictures import doodle_canvas, prepared_style, to_lut, to_picture, with_colors_of
 from .plan import Plan
 from .regions import with_regions
 from .result import Interrupted, Result, Stage
@@ -53,14 +55,14 @@ def method_of(options: Options, document: Document | None, start: Any) -> Method
 
 
 def _check_suits(method: Method, plan: Plan) -> None:
-    if not plan.cube and any(isinstance(leaf, Cube) for leaf in method.leaves):
+    if not plan.cube and any(isinstance(leaf, Cube) for leaf in leaves(method)):
         raise StyleError("this recipe applies a table of colours; give the .cube file as the style")
     if (plan.content_mask or plan.options.auto_masks) and not method.uses_masks:
-        raise StyleError(f"{method.label} cannot use masks; try semantic for paintings, or photo for photographs")
+        raise StyleError(f"{label(method)} cannot use masks; try semantic for paintings, or photo for photographs")
     if len(plan.styles) > 1 and not method.mixes_styles:
-        raise StyleError(f"{method.label} matches one picture to another, so it takes one style")
-    if plan.doodle and method.photographic:
-        raise StyleError(f"{method.label} recolours a photograph, and the content is only a mask; try doodle")
+        raise StyleError(f"{label(method)} matches one picture to another, so it takes one style")
+    if plan.doodle and is_photographic(method):
+        raise StyleError(f"{label(method)} recolours a photograph, and the content is only a mask; try doodle")
 
 
 class Run:
@@ -74,8 +76,8 @@ class Run:
         self.fallbacks: list[str] = []
         """The notices that say that a device failed."""
         self._notify, options = notify, plan.options
-        self.size = plan.size(self.method.photographic)
-        self.profile = plan.content.workspace if self.method.photographic else None
+        self.size = plan.size(is_photographic(self.method))
+        self.profile = plan.content.workspace if is_photographic(self.method) else None
         self.metadata: Metadata = replace(
             plan.content.metadata, recipe=to_toml(self.method, options.stored()), origin=""
         )
@@ -83,7 +85,7 @@ class Run:
         self.key: Callable[[], str] = str
         """Names the run by all that decides its result, once it has begun."""
         self._use(choose_device(device or options.device))
-        borrowed.check_work(options, self.size, self.context.total)
+        borrowed.check_work(options, self.size, self.steps)
 
     def _use(self, device: torch.device) -> None:
         options, regions = self.plan.options, len(self.plan.content_mask.names) if self.plan.content_mask else 0
@@ -91,7 +93,7 @@ class Run:
         self.context = Context(
             device, options.seed, options.effort, options.backbone, options.weights, tile_pixels=tile
         )
-        self.context.total = self.method.cost(self.size, self.context)
+        self.steps = cost(self.method, self.size, self.context)
 
     def attempt(self, work: Callable[[], T]) -> T:
         """Do work that begins with `job`, on the run's device or failing that on the CPU."""
@@ -110,8 +112,8 @@ class Run:
     def _largest_read(self) -> Size:
         """Return the output's size, or a style's if that is far more. A style goes only forwards, so it counts half."""
         scale, sizes = self.plan.options.style_scale, [self.size]
-        for style in [] if self.method.photographic else self.plan.styles:
-            sizes.append(fitted(style.size, 0.7 * min(scale * max(self.size), max(1, scale) * max(style.size))))
+        for style in [] if is_photographic(self.method) else self.plan.styles:
+            sizes.append(fitted(style.size, 0.5**0.5 * max(style.size) * style_scale(style.size, self.size, scale)))
         return max(sizes, key=math.prod)
 
     def notify(self, text: str) -> None:
@@ -121,7 +123,7 @@ class Run:
 
     def _load_networks(self) -> None:
         needs, context = self.method.needs if self.plan.options.strength else set(), self.context
-        if (layers := needs - NETWORKS) and (missing := layers - set(context.backbone.layers)):
+        if needs and (layers := layers_of(self.method)) and (missing := layers - set(context.backbone.layers)):
             raise StyleError(f"this backbone has no layer {min(missing)}; try --backbone vgg19")
         if "trained" in needs:
             context.trained.encoder  # noqa: B018
@@ -130,7 +132,7 @@ class Run:
 
     def _style(self, source: Source) -> Picture:
         wanted = max(_STYLE_SIDE / 2, max(self.size) * self.plan.options.style_scale)
-        side = min(_STYLE_SIDE if self.method.photographic else wanted, max(source.size))
+        side = min(_STYLE_SIDE if is_photographic(self.method) else wanted, max(source.size))
         return prepared_style(source, fitted(source.size, side), self.profile, self.context.device)
 
     def job(self) -> Job:
@@ -144,13 +146,15 @@ class Run:
             self.notify("Memory is short, so the work goes in smaller tiles, which takes longer.")
         content = to_picture(plan.content, self.size, self.profile, device)
         styles = [self._style(style) for style in plan.styles]
-        if options.keep_colors and not self.method.photographic:  # So that their strokes come in the content's colours.
+        if options.keep_colors and not is_photographic(
+            self.method
+        ):  # So that their strokes come in the content's colours.
             styles = [
                 style.with_pixels(Color().run(Job(style, (content,), style), Context(device))) for style in styles
             ]
         content, *styles = with_regions(plan, content, styles, self.notify)
-        if content.masks and len(leaves := self.method.leaves) > 1:
-            self.notify("The masks go to " + ", ".join(leaf.label for leaf in leaves if leaf.uses_masks) + ".")
+        if content.masks and len(stages := leaves(self.method)) > 1:
+            self.notify("The masks go to " + ", ".join(label(leaf) for leaf in stages if leaf.uses_masks) + ".")
         init = (
             to_picture(plan.start, self.size, self.profile, device).pixels if isinstance(plan.start, Source) else None
         )
@@ -173,9 +177,7 @@ class Run:
         return job
 
     def finish(self, job: Job, pixels: Tensor) -> Tensor:
-        return (
-            with_colours_of(job.original.pixels, pixels) if self.plan.options.keep_colors and job.strength else pixels
-        )
+        return with_colors_of(job.original.pixels, pixels) if self.plan.options.keep_colors and job.strength else pixels
 
     def lut(self, job: Job) -> Lut | None:
         """Return the table that gives exactly the run's result, if there is one."""
@@ -207,7 +209,7 @@ class Run:
         self, on_progress: Callable[[Progress], None] | None, store: Store | None, keep_stages: bool
     ) -> Result:
         job, context, started = self.job(), self.context, time.monotonic()
-        if job.strength and (text := forecast(self.method, self.size, len(job.content.masks), context)):
+        if job.strength and (text := forecast(self.method, self.size, self.steps, len(job.content.masks), context)):
             self.notify(text)
         log = Log((lambda pixels: self.result(job, pixels)) if keep_stages else None)
         options, size, table = self.plan.options, self.size, self.method.table
@@ -221,8 +223,8 @@ class Run:
         if store:
             self.key = cache(lambda: context.key(job, table()))
         try:
-            with context.using(callback=callback, store=store):
-                result = self.result(job, self.method.run(job, context), log.stages)
+            running = replace(context, progress=Reporter(Meter(self.steps, callback)), store=store or Store())
+            result = self.result(job, self.method.run(job, running), log.stages)
             return replace(result, lut=self.lut(job))
         except KeyboardInterrupt:
             latest = None if log.latest is None else resize(log.latest.detach(), job.size).clamp(0, 1)

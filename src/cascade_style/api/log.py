@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
-from ..core.context import Progress
+from ..core.progress import Progress
 from .result import Result, Stage
 
 

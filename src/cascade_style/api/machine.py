@@ -1,11 +1,12 @@
 """See whether a job fits its device before starting."""
 
+import math
 import time
 
 import torch
 
-from ..core.context import TILE_PIXELS, Context
-from ..core.method import NETWORKS, Method, area
+from ..core.environment import BACKBONE_BYTES, TILE_PIXELS, WHOLE_TILES, Environment
+from ..core.method import PICTURE_BYTES, Chain, Method, area, label, layers_of, working_size
 from ..errors import StyleError
 from ..io.sizes import Size, fitted
 from . import quota
@@ -24,8 +25,16 @@ def free_memory(device: torch.device) -> float:
     return quota.memory()
 
 
+def _peak(method: Method, size: Size, tile_pixels: int) -> float:
+    working, least = working_size(method, size), PICTURE_BYTES * math.prod(size)
+    if isinstance(method, Chain):  # One stage runs at a time.
+        return max(least, *(_peak(stage, working, tile_pixels) for stage in method.stages))
+    seen = min(math.prod(working), WHOLE_TILES * tile_pixels) if method.works_in_tiles(working) else 0
+    return max(least, method.footprint(working) + BACKBONE_BYTES * seen)
+
+
 def memory_needed(method: Method, size: Size, tile_pixels: int, regions: int = 0) -> float:
-    return method.memory(size, tile_pixels) + (_NETWORKS + _REGION * regions) * bool(method.needs)
+    return _peak(method, size, tile_pixels) + (_NETWORKS + _REGION * regions) * bool(method.needs)
 
 
 def usual_tile(device: torch.device) -> int:
@@ -43,23 +52,23 @@ def tile_that_fits(method: Method, size: Size, regions: int, device: torch.devic
     sides, room = range(min(max(size), 20000) // 64 * 64, 0, -64), 0.95 * free
     fits = next((side for side in sides if memory_needed(method, fitted(size, side), tile, regions) < room), None)
     raise StyleError(
-        f"{method.label} at {size[1]} × {size[0]} needs about {needed / 1e9:.1f} GB of memory "
+        f"{label(method)} at {size[1]} × {size[0]} needs about {needed / 1e9:.1f} GB of memory "
         f"and {free / 1e9:.1f} GB is free" + (f"; --size {fits} would fit" if fits else "")
     )
 
 
-def forecast(method: Method, size: Size, regions: int, context: Context) -> str | None:
+def forecast(method: Method, size: Size, steps: float, regions: int, context: Environment) -> str | None:
     """Say what a long run will take, from the time of one small pass through the backbone."""
-    if context.total < _LONG_RUN or not method.needs - {"dino"}:
+    if steps < _LONG_RUN or not method.needs - {"dino"}:
         return None
-    net = context.backbone if method.needs - NETWORKS else context.trained.encoder.vgg
+    net = context.backbone if layers_of(method) else context.trained.encoder.vgg
     side = 256 if context.device.type == "cpu" else 768
     probe, times = torch.zeros(3, side, side, device=context.device), []
     for _ in range(3):
         started = time.perf_counter()
         float(net(probe, ["relu5_1"])["relu5_1"].sum())
         times.append(time.perf_counter() - started)
-    seconds = 3.3 * min(times) / area((side, side)) * context.total
+    seconds = 3.3 * min(times) / area((side, side)) * steps
     duration = f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{max(5, 5 * round(seconds / 5))} seconds"
     memory = memory_needed(method, size, context.tile_pixels, regions) + _PYTHON
     return f"This should take about {duration} and {memory / 1e9:.1f} GB of memory."

@@ -69,6 +69,11 @@ class Options(BaseModel):
     def _one_or_many(cls, value: Any) -> Any:
         return value if isinstance(value, list | tuple) else () if value is None else (value,)
 
+    @field_validator("device", mode="before")
+    @classmethod
+    def _named(cls, value: Any) -> Any:
+        return str(value) if hasattr(value, "index") and hasattr(value, "type") else value  # A torch.device.
+
     @field_validator("style_weights", mode="before")
     @classmethod
     def _numbers(cls, value: Any) -> Any:
@@ -106,3 +111,10 @@ class Options(BaseModel):
 
     def stored(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include=STORED, exclude_none=True)
+
+
+def refuse_for_frames(given: dict[str, Any]) -> None:
+    for name in ("content_mask", "style_mask", "auto_masks", "region", "init"):
+        value = given.get(name)
+        if not (value is None or value is False or (isinstance(value, list | tuple) and not value)):
+            raise StyleError(f"--{name.replace('_', '-')} belongs to one picture, and a video moves")

@@ -22,16 +22,12 @@ def to_picture(source: Source, size: Size, profile: bytes | None, device: torch.
 
 def prepared_style(source: Source, size: Size, profile: bytes | None, device: torch.device) -> Picture:
     """Return the same picture each time, so that what methods remember about it is kept."""
-    key = size, profile, device
-    if not (picture := source.prepared.get(key)):  # A huge one is quicker to shrink as integers first.
-        huge = max(source.size) > 4 * max(size)
-        picture = to_picture(
-            source.shrunk(2 * max(size)) if huge and source.alpha is None else source, size, profile, device
-        )
-    if len(source.prepared) > 3:
-        source.prepared.clear()
-    source.prepared[key] = picture
-    return picture
+
+    def prepare() -> Picture:
+        huge = max(source.size) > 4 * max(size) and source.alpha is None  # It is quicker to shrink as integers first.
+        return to_picture(source.shrunk(2 * max(size)) if huge else source, size, profile, device)
+
+    return source.prepared.fetch((size, profile, device), prepare)
 
 
 def to_lut(cube: Cube, profile: bytes | None) -> Lut:
@@ -39,15 +35,15 @@ def to_lut(cube: Cube, profile: bytes | None) -> Lut:
     lut = Lut(torch.from_numpy(cube.table), None if cube.curves is None else torch.from_numpy(cube.curves))
     if cube.space is None or cube.space.profile == profile:
         return lut
-    colours = lattice().view(-1, 3)
-    before, after = (converted(x, cube.space.profile, profile) for x in (colours, lut(colours)))
-    if (before - colours).abs().mean() < 0.25 / 255:  # Two makers' profiles of one space.
+    colors = lattice().view(-1, 3)
+    before, after = (converted(x, cube.space.profile, profile) for x in (colors, lut(colors)))
+    if (before - colors).abs().mean() < 0.25 / 255:  # Two makers' profiles of one space.
         return lut
-    inside = (converted(before, profile, cube.space.profile) - colours).abs().amax(1) < 1 / 255
+    inside = (converted(before, profile, cube.space.profile) - colors).abs().amax(1) < 1 / 255
     return fit_lut(before[inside], after[inside], smoothness=0.1)[0]
 
 
-def with_colours_of(content: Tensor, pixels: Tensor) -> Tensor:
+def with_colors_of(content: Tensor, pixels: Tensor) -> Tensor:
     """Return the brightness of the pixels with the content's colour differences, eased where they would clip."""
     brightness, chroma = luma(pixels), content - luma(content)
     room = torch.where(chroma > 0, 1 - brightness, brightness) / (chroma.abs() + 1e-6)
@@ -57,9 +53,9 @@ def with_colours_of(content: Tensor, pixels: Tensor) -> Tensor:
 def doodle_canvas(job: Job, generator: torch.Generator) -> Tensor:
     """Stand in for a content: each region in its style's mean colour, with a grain to grow texture from."""
     matches = job.matches()
-    colours = torch.stack(
-        [torch.stack([d.weight * d.rows(d.pixels).mean(0) for d in match.donors]).sum(0) for match in matches]
+    colors = torch.stack(
+        [torch.stack([d.weight * d.rows(d.pixels).mean(0) for d in match.exemplars]).sum(0) for match in matches]
     )
-    canvas = torch.einsum("rc,rhw->chw", colours, job.shares(list(job.content.masks), job.size))
+    canvas = torch.einsum("rc,rhw->chw", colors, job.shares(list(job.content.masks), job.size))
     grain = resize(blur(torch.randn(1, 96, 96, generator=generator), 0.7), job.size).to(canvas.device)
     return (canvas + 0.1 * grain).clamp(0, 1)

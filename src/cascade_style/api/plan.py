@@ -86,7 +86,7 @@ def resolve(given: dict[str, Any]) -> tuple[Options, Document | None, Any]:
     return options, document, start
 
 
-def _check_counts(options: Options, styles: int) -> None:
+def check_counts(options: Options, styles: int) -> None:
     if not styles:
         raise StyleError("at least one style is needed")
     if options.style_weights and (len(options.style_weights) != styles or not any(options.style_weights)):
@@ -106,10 +106,10 @@ def _check_counts(options: Options, styles: int) -> None:
 def _assignments(options: Options, mask: Mask, styles: int) -> dict[str, int]:
     assigned = {}
     for entry in options.region:
-        colour, _, number = entry.rpartition("=")
-        if not colour or not number.strip().isdecimal() or not 1 <= int(number) <= styles:
+        color, _, number = entry.rpartition("=")
+        if not color or not number.strip().isdecimal() or not 1 <= int(number) <= styles:
             raise StyleError(f"--region {entry}: expected COLOUR=N, with N from 1 to {styles}")
-        assigned[mask.names[mask.find(colour)]] = int(number) - 1
+        assigned[mask.names[mask.find(color)]] = int(number) - 1
     return assigned
 
 
@@ -143,7 +143,7 @@ def _no_larger(options: Options, content: Source) -> tuple[Options, list[str]]:
 def plan(content: Any, style: Any, given: dict[str, Any]) -> Plan:
     options, document, start = resolve(given)
     several = list(style) if isinstance(style, list | tuple) else [style]
-    _check_counts(options, len(several))
+    check_counts(options, len(several))
     picture = open_picture(content, "content")
     opened = [open_style(each) for each in several]
     styles = [each for each in opened if isinstance(each, Source)]

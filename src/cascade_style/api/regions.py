@@ -13,7 +13,7 @@ from ..errors import StyleError
 from ..io.masks import Mask, pair
 from ..io.read import open_picture
 from ..io.write import Output
-from ..nets.dino import load_dino
+from ..nn.dino import load_dino
 from ..ops.resample import at_most, resize
 from .devices import choose_device, on_device
 from .pictures import to_picture

@@ -1,7 +1,6 @@
 """Where a run keeps work: on disk to survive a kill, or in memory to share stages between runs."""
 
 import time
-from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -9,14 +8,15 @@ from pathlib import Path
 from safetensors import SafetensorError
 from safetensors.torch import load, save_file
 
-from ..core.context import State
-from ..errors import StyleError
+from ..caching import Cache
+from ..core.store import State, Store
+from ..errors import MAX_STAGES, StyleError
 from ..io.files import checkpoints_of, remove_checkpoint, replacing
 
 FORMAT = "1"
 
 
-class Checkpoints:
+class Checkpoints(Store):
     """A run's own folder, hidden beside the output. Each file is named for all that decides it, so none is stale."""
 
     interval = 20.0
@@ -74,25 +74,21 @@ def _unshared(state: State) -> State:
     return tensors
 
 
-class StageCache:
+class StageCache(Store):
     """The outputs of finished stages, so that chains that begin alike compute their common stages once."""
 
     def __init__(self, limit: float = 1e9) -> None:
-        self.seconds_saved = 0.0
-        self._limit, self._missed = limit, dict[str, float]()
-        self._states: OrderedDict[str, tuple[State, float]] = OrderedDict()
+        self.seconds_saved, self._missed = 0.0, Cache[float](2 * MAX_STAGES)
+        self._states = Cache[tuple[State, float]](limit, lambda kept: sum(x.nbytes for x in kept[0].values()))
 
     def get(self, key: Callable[[], str]) -> State | None:
-        if key() not in self._states:
-            self._missed = {**dict(list(self._missed.items())[-200:]), key(): time.perf_counter()}
+        if not (kept := self._states.get(key())):
+            self._missed.put(key(), time.perf_counter())
             return None
-        self._states.move_to_end(key())
-        state, seconds = self._states[key()]
-        self.seconds_saved += seconds
-        return state
+        self.seconds_saved += kept[1]
+        return kept[0]
 
     def offer(self, key: Callable[[], str], state: Callable[[], State], finished: bool) -> None:
         if finished:
-            self._states[key()] = state(), time.perf_counter() - self._missed.get(key(), time.perf_counter())
-            while sum(x.nbytes for kept, _ in self._states.values() for x in kept.values()) > self._limit:
-                self._states.popitem(last=False)
+            now = time.perf_counter()
+            self._states.put(key(), (state(), now - (self._missed.get(key()) or now)))

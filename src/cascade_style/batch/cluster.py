@@ -30,6 +30,7 @@ class Cluster:
     """A scheduler, and how to reach it. Files that are left out come from dask's own configuration."""
 
     address: str
+    """Such as tls://10.0.0.1:8786."""
     tls_ca_file: Path | str | None = None
     tls_cert: Path | str | None = None
     tls_key: Path | str | None = None

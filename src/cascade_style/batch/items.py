@@ -1,7 +1,6 @@
 """What a batch is to make: from files and folders, or from a list that a spreadsheet saved."""
 
 import csv
-import hashlib
 import io
 import os
 import re
@@ -11,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..caching import digest
 from ..errors import StyleError, suggestion
 from ..io import cube, formats
 from ..io.files import open_input
@@ -152,7 +152,7 @@ def named(items: list[Item], folder: Path, suffix: str) -> list[Item]:
         problem, shared = item.problem, counts[_folded(name)] > 1
         if not item.output and (shared or len(os.fsencode(name)) > 200):
             places = [_place(path, folder) for path in item.inputs]
-            name = f"{name.removesuffix(suffix)[:48]}--{hashlib.sha256(repr(places).encode()).hexdigest()[:8]}{suffix}"
+            name = f"{name.removesuffix(suffix)[:48]}--{digest(repr(places))[:8]}{suffix}"
         elif shared:
             problem = problem or f"{name}: more than one row has this output"
         elif not (folder / name).resolve().is_relative_to(folder.resolve()):

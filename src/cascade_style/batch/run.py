@@ -6,9 +6,11 @@ from concurrent.futures import Executor
 from contextlib import AbstractContextManager, closing, nullcontext
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from ..api.destination import lut_target
+from ..api.keywords import Keywords, spelled_out
+from ..api.stylize import Recipe
 from ..errors import StyleError
 from ..io.files import check_writable
 from ..io.write import format_for
@@ -59,6 +61,7 @@ def _workers(
     return on_devices([name for name in local_devices() if name.startswith("cuda") and device in ("auto", "cuda")])
 
 
+@spelled_out
 def stylize_batch(
     contents: PathLike,
     styles: PathLike | None = None,
@@ -72,7 +75,8 @@ def stylize_batch(
     executor: Executor | None = None,
     on_item: Callable[[Outcome, int], None] = lambda outcome, total: None,
     on_notice: Callable[[str], None] = lambda text: None,
-    **options: Any,
+    recipe: Recipe | None = None,
+    **options: Unpack[Keywords],
 ) -> list[Outcome]:
     """Style every content with every style, each a file or a folder, or else the rows of a CSV list.
 
@@ -85,7 +89,8 @@ def stylize_batch(
     folder = Path(output)
     items = _items(Path(contents), Path(styles) if styles else None, folder, "." + format.lstrip("."))
     outputs = Outputs(folder, items, Path(contents), overwrite, on_item, notify := cache(on_notice))
-    task_for = OneLookTasks(options, items) if one_look else Tasks(options)
+    given = {**options} if recipe is None else {"recipe": recipe, **options}
+    task_for = OneLookTasks(given, items) if one_look else Tasks(given)
     for notice in _save_look(Path(lut), task_for, items, overwrite) if lut else ():
         notify(notice)
     with (

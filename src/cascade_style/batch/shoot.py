@@ -38,11 +38,13 @@ def _small_copies(paths: list[Path]) -> list[Source]:
     return found or [open_file(paths[0])]
 
 
-@torch.no_grad()
 def _fitted(runs: list[Run]) -> Lut:
-    jobs, first = [run.job() for run in runs], runs[0]
+    first = runs[0]
+    for run in runs:
+        run.context = first.context  # It may have gone back to the CPU.
+    jobs = [run.job() for run in runs]
     if isinstance(first.method, Look) and not first.plan.options.keep_colors:
-        return first.method.fit(sights([job.content for job in jobs], first.context), jobs[0], first.context)
+        return first.method.table_for(sights([job.content for job in jobs], first.context), jobs[0], first.context)
     made = [run.finish(job, run.method.run(job, run.context)) for run, job in zip(runs, jobs, strict=True)]
     return fit_lut(torch.cat([as_rows(job.content.pixels) for job in jobs]), torch.cat(list(map(as_rows, made))))[0]
 
@@ -54,5 +56,5 @@ def one_look(contents: list[Path], style: Path, options: dict[str, Any]) -> tupl
     runs = [Run(plan(frame, reference, options | {"size": "full"}), lambda text: None) for frame in frames]
     for run in runs:
         run.profile = profile
-    data = cube_text(_fitted(runs).table.numpy(), profiles.describe(profile)).encode()
+    data = cube_text(runs[0].attempt(lambda: _fitted(runs)).table.numpy(), profiles.describe(profile)).encode()
     return replace(parse_cube(data, str(style)), space=Space(profile)), data

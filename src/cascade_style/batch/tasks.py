@@ -1,6 +1,5 @@
 """Turn an item into all that a worker needs to make it."""
 
-import hashlib
 import os
 from contextlib import suppress
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import Any
 
 from ..api.borrowed import check_download
 from ..api.plan import resolve
+from ..caching import Cache, digest
 from ..errors import StyleError
 from ..io.cube import Cube
 from ..io.files import open_input
@@ -30,11 +30,9 @@ def _shared(picture: Any, name: str) -> File | Source:
 
 def _digest(picture: File | Source) -> bytes:
     if isinstance(picture, File):
-        return hashlib.sha256(picture.data).digest()
-    found = hashlib.sha256(repr((picture.size, picture.profile, picture.palette)).encode())
-    for plane in (picture.rgb, picture.alpha):
-        found.update(b"" if plane is None else plane.write_to_memory())
-    return found.digest()
+        return bytes.fromhex(digest("", picture.data))
+    planes = (plane.write_to_memory() for plane in (picture.rgb, picture.alpha) if plane is not None)
+    return bytes.fromhex(digest(repr((picture.size, picture.profile, picture.palette)), *planes))
 
 
 class Tasks:
@@ -42,7 +40,9 @@ class Tasks:
 
     def __init__(self, given: dict[str, Any]) -> None:
         from ..api.engine import method_of
-        from ..nets.hub import is_cached
+        from ..core.environment import Environment
+        from ..core.method import weights_of
+        from ..nn.hub import is_cached
 
         options, document, start = resolve(given)
         self.method, self.device = method_of(options, document, start), options.device
@@ -56,7 +56,7 @@ class Tasks:
         if options.weights and not options.weights.is_file():
             raise StyleError(f"{options.weights}: no such weights file")
         check_download(options, is_cached)
-        weights = self.method.provenance(options.weights or options.backbone)
+        weights = weights_of(self.method, Environment(backbone_name=options.backbone, weights=options.weights))
         self._settings = repr((self.method.table(), options.stored(), weights or None))
         self._read_shared = lru_cache(maxsize=4)(_read)
 
@@ -65,39 +65,38 @@ class Tasks:
         chosen = self.files | {name: self._read_shared(path) for name, path in own.items() if path}
         files = {name: file for name, file in chosen.items() if file}
         content, style = _read(item.content), self._read_shared(item.style)
-        origin = hashlib.sha256((self._settings + repr(list(files))).encode())
-        for file in (content, style, *files.values()):
-            origin.update(_digest(file))
-        return Task(content, style, self.options | files, item.output, origin.hexdigest())
+        origin = digest(self._settings + repr(list(files)), *map(_digest, (content, style, *files.values())))
+        return Task(content, style, self.options | files, item.output, origin)
 
 
 class OneLookTasks(Tasks):
     """Gives all the items of a style one table, which is fitted when the first of them asks for it."""
 
     def __init__(self, given: dict[str, Any], items: list[Item]) -> None:
+        from ..core.method import is_photographic, label
+
         super().__init__({"recipe": "look"} | given)
-        if not self.method.photographic:
-            raise StyleError(f"--one-look: {self.method.label} paints, which a table of colours cannot do; try look")
+        if not is_photographic(self.method):
+            raise StyleError(f"--one-look: {label(self.method)} paints, which a table of colours cannot do; try look")
         if self.options.get("auto_masks") or any(self.files.values()) or any(item.content_mask for item in items):
             raise StyleError("--one-look treats every place alike, so it takes no masks")
-        self._items, self._looks = [item for item in items if not item.problem], dict[Path, tuple[Cube, bytes, str]]()
+        self._items, self._looks = [item for item in items if not item.problem], Cache[tuple[Cube, bytes, str]](1)
 
     def look(self, style: Path) -> tuple[Cube, bytes, str]:
         """Return a style's table, its file, and a digest of the pictures that it was fitted to."""
         from .shoot import one_look, sample_of
 
-        if style not in self._looks:
+        def fit() -> tuple[Cube, bytes, str]:
             contents, digests = sample_of(sorted({item.content for item in self._items if item.style == style})), []
             for path in contents:
                 with suppress(StyleError):
-                    digests.append(hashlib.sha256(_read(path).data).hexdigest())
-            self._looks = {style: (*one_look(contents, style, self.options), "".join(digests))}
-        return self._looks[style]
+                    digests.append(_digest(_read(path)).hex())
+            return *one_look(contents, style, self.options), "".join(digests)
+
+        return self._looks.fetch(style, fit)
 
     def __call__(self, item: Item) -> Task:
         task = super().__call__(item)
-        cube, _, digest = self.look(item.style)
+        cube, _, frames = self.look(item.style)
         options = task.options | {"strength": 1.0, "keep_colors": False}  # They are in the table.
-        return replace(
-            task, style=cube, options=options, origin=hashlib.sha256((task.origin + digest).encode()).hexdigest()
-        )
+        return replace(task, style=cube, options=options, origin=digest(task.origin + frames))

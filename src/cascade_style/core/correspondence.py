@@ -1,6 +1,5 @@
 """Which parts of the styles suit each part of the content. `matching` finds it; this is what can be asked of it."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,9 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..caching import digest
 from ..ops.resample import Size, at_most, blur, luma, resize, size_of
 from ..ops.sampling import scattered
 from .picture import Picture
+
+SCENERY_HOLD = 0.7
+"""How much more firmly a place holds its shapes than a face does."""
 
 
 def region_means(x: Tensor, regions: Tensor) -> Tensor:
@@ -37,7 +40,7 @@ class Correspondence:
     offers: Mapping[Picture, Offer]
     regions: Tensor
     """`(R, h, w)`, one-hot: parts of the content that take alike."""
-    colours: Tensor
+    colors: Tensor
     """The styles' colours, where they go."""
     gain: Tensor
     """The styles' contrast of light and dark over the content's."""
@@ -50,7 +53,7 @@ class Correspondence:
     drawing: Tensor
     """From 0 to 1, how far they are lines of one hue on paper."""
     shade: Tensor
-    """The part of the content's light and shade that `colours` stands in for. This and the rest are `(1, h, w)`."""
+    """The part of the content's light and shade that `colors` stands in for. This and the rest are `(1, h, w)`."""
     blank: Tensor
     """From 0 to 1, the content's ground where it takes a part of a style that has no marks, such as bare paper."""
     smooth: Tensor
@@ -81,7 +84,7 @@ class Correspondence:
     def importance(self, size: Size, focus: float, ground: float = 1.0) -> Tensor:
         """Return `(1, H, W)` weights for keeping the content: 1 on the subject, and more on its focus's features."""
         weights = (1 - (1 - ground) * self.ground + focus * self.focus * (1 - self.smooth)) * (1 - self.blank)
-        return resize(weights * (1 + 0.7 * self.scenery * (1 - self.ground)), size, "bilinear").clamp(min=0)
+        return resize(weights * (1 + SCENERY_HOLD * self.scenery * (1 - self.ground)), size, "bilinear").clamp(min=0)
 
     def underpainting(self, content: Tensor) -> Tensor:
         """Return the content's fine light and shade on the styles' colours."""
@@ -89,9 +92,9 @@ class Correspondence:
         detail = grey - resize(self.shade, size)
         detail += 1.5 * self.drawing * (grey - blur(grey, 2)).clamp(max=0)  # A drawing traces the dark side of an edge.
         detail *= resize(self.gain * (1 - self.blank) * (1 - self.smooth / 2), size, "bilinear")
-        return (resize(self.colours, size) + detail).clamp_(0, 1)
+        return (resize(self.colors, size) + detail).clamp_(0, 1)
 
     @cached_property
     def digest(self) -> str:
-        numbers = torch.cat([x.flatten() for x in (self.queries, self.colours, self.regions)])
-        return hashlib.sha256(numbers.cpu().numpy().data).hexdigest()
+        numbers = torch.cat([x.flatten() for x in (self.queries, self.colors, self.regions)])
+        return digest("", numbers.cpu().numpy().data)

@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..nets.dino import Dino
+from ..nn.dino import Dino
 from ..ops import salience
 from ..ops.moments import moments, spectrum
-from ..ops.resample import Size, at_most, blur, blur_within, luma, ramp, resize, size_of, spread_by_colour, workable
+from ..ops.resample import Size, at_most, blur, blur_within, luma, ramp, resize, size_of, spread_by_color, workable
 from ..ops.rows import as_rows
 from .picture import Picture
 from .sight import head_likeness
@@ -34,7 +34,7 @@ class Description:
 
     meaning: Tensor
     """Unit features less the picture's own mean, which removes much of the gap between photograph and painting."""
-    colours: Tensor
+    colors: Tensor
     contrast: Tensor
     texture: Tensor
     """Contrast again, but taken over like colours nearby, so that an outline does not count."""
@@ -48,7 +48,7 @@ class Description:
 
     @property
     def size(self) -> Size:
-        return size_of(self.colours)
+        return size_of(self.colors)
 
     @property
     def clarity(self) -> Tensor:
@@ -59,7 +59,7 @@ class Description:
     def ground(self) -> Tensor:
         """From 0 to 1, what is mere background: outside a clear subject, and plainer or more blurred than it."""
         outside = 1 - self.subject
-        rough, weight = spread_by_colour(torch.cat([self._roughness * outside, outside]), self.colours, 2.5).split(1)
+        rough, weight = spread_by_color(torch.cat([self._roughness * outside, outside]), self.colors, 2.5).split(1)
         # Over like colours, a sky beside trees is plain; over all colours, so is a blemish on a lawn.
         rough = blur_within(self._roughness, outside, 2.5).minimum(rough / (weight + 1e-6))
         return self.clarity * outside * (2 - 1.5 * rough).clamp(0, 1)
@@ -78,7 +78,7 @@ class Description:
     @property
     def tone(self) -> Tensor:
         """Brightness within the picture's own range, drawn part of the way to its rank."""
-        grey = luma(self.colours)
+        grey = luma(self.colors)
         low, high = grey.quantile(0.01), grey.quantile(0.99)
         return _standing(grey).lerp(((grey - low) / (high - low + 0.02)).clamp(0, 1), 0.6)
 
@@ -94,9 +94,9 @@ class Description:
     @property
     def drawing(self) -> Tensor:
         """From 0 to 1, how far the picture is one hue on a light ground."""
-        spreads = spectrum(moments(as_rows(self.colours)).covariance)[0].sqrt().tolist()
+        spreads = spectrum(moments(as_rows(self.colors)).covariance)[0].sqrt().tolist()
         one_hue = min(1.0, max(0.0, 3 - 10 * spreads[1] / (spreads[2] + 1e-3)))
-        return one_hue * lightness(self.colours).quantile(0.7)
+        return one_hue * lightness(self.colors).quantile(0.7)
 
     @property
     def ink(self) -> Tensor:
@@ -106,16 +106,16 @@ class Description:
     @property
     def tint(self) -> Tensor:
         """Red against green and yellow against blue, less half the picture's cast, within the unit disc."""
-        red, green, blue = self.colours
+        red, green, blue = self.colors
         tint = torch.stack([red - green, (red + green) / 2 - blue])
         tint = tint - tint.mean((1, 2), keepdim=True) / 2
         tint = tint / (tint.square().sum(0).mean().sqrt() + 0.05)
         return tint * (1 + tint.square().sum(0)).rsqrt()
 
 
-def lightness(colours: Tensor) -> Tensor:
+def lightness(colors: Tensor) -> Tensor:
     """Return, from 0 to 1, how nearly each colour is as light as paper."""
-    return ramp(luma(colours), 0.4, 0.8)
+    return ramp(luma(colors), 0.4, 0.8)
 
 
 def _standing(x: Tensor) -> Tensor:
@@ -139,20 +139,20 @@ def describe(picture: Picture, dino: Callable[[], Dino]) -> Description:
         pixels = picture.resized(workable(at_most(picture.size, SEEN_SIDE))).pixels
         features, attention = dino()(pixels)
         cells, subject = size_of(features), salience.subject(features)
-        colours = resize(pixels, at_most(workable(size_of(pixels), 0.5), _GRID_SIDE)).clamp(0, 1)
+        colors = resize(pixels, at_most(workable(size_of(pixels), 0.5), _GRID_SIDE)).clamp(0, 1)
         grey = luma(resize(pixels, at_most(size_of(pixels), _TEXTURE_SIDE)))
         creature = ramp(head_likeness(features).max(), *_CREATURE)
         detail = (grey - blur(grey, 2)).abs()
         # Taken over like colours nearby, neither the subject nor the contrast of its outline leaks into the ground.
-        near = (blur(resize(detail, size_of(colours), "bilinear"), 0.7) + _FAINT).log()
-        far = spread_by_colour((resize(detail, cells, "bilinear") + _FAINT).log(), colours, 3.5)
+        near = (blur(resize(detail, size_of(colors), "bilinear"), 0.7) + _FAINT).log()
+        far = spread_by_color((resize(detail, cells, "bilinear") + _FAINT).log(), colors, 3.5)
         return Description(
             F.normalize(features - features.mean((1, 2), keepdim=True), dim=0),
-            colours,
+            colors,
             (((near + far) / 2).exp() - _FAINT).clamp(min=0),
             (far.exp() - _FAINT).clamp(min=0),
-            salience.outlined(subject, colours),
-            spread_by_colour(salience.focus(features, attention, subject), colours, 1.2) * (1 + creature) / 2,
+            salience.outlined(subject, colors),
+            spread_by_color(salience.focus(features, attention, subject), colors, 1.2) * (1 + creature) / 2,
             creature,
             _flatness(pixels),
         )

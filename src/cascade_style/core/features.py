@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from ..nets.vgg import PIXELS, Features, reach, stride
+from ..nn.vgg import PIXELS, Features, reach
 from ..ops.moments import Moments
 from ..ops.resample import Size, size_of
 from ..ops.rows import as_rows, moment_sums
 from ..ops.tiles import Tile, tiles
 from .context import Context
-from .job import Donor, positions
+from .job import Exemplar, positions
 from .picture import Picture
 from .view import View, layer_size
 
@@ -23,14 +23,14 @@ def cut(size: Size, layers: Sequence[str], context: Context) -> list[Tile] | lis
     return tiles(size, context.tile_pixels, max(map(reach, layers), default=1))
 
 
-def look(pixels: Tensor, layers: Sequence[str], context: Context) -> Features:
+def extract(pixels: Tensor, layers: Sequence[str], context: Context) -> Features:
     """Return the backbone's features, without loading it if only the pixels are wanted."""
     return context.backbone(pixels, layers) if layers else {PIXELS: pixels}
 
 
 def views(pixels: Tensor, layers: Sequence[str], context: Context, step: int = 0) -> Iterator[View]:
     for tile in cut(size_of(pixels), layers, context):
-        yield View(look(tile.with_margins(pixels) if tile else pixels, layers, context), step, tile)
+        yield View(extract(tile.with_margins(pixels) if tile else pixels, layers, context), step, tile)
 
 
 def whole(pixels: Tensor, layers: Sequence[str], context: Context) -> Features:
@@ -50,13 +50,9 @@ def gathered(seen: Iterator[View], where: dict[str, Tensor], size: Size) -> Feat
     """Return each layer's `(N, C)` vectors at some positions of its whole map, from the tiles that own them."""
     found: Features = {}
     for view in seen:
-        assert view.tile
         for layer, places in where.items():
-            x, width = view.owned(view[layer], layer), layer_size(size, layer)[1]
-            rows = places // width - view.tile.top // stride(layer)
-            columns = places % width - view.tile.left // stride(layer)
-            inside = (rows >= 0) & (rows < x.shape[1]) & (columns >= 0) & (columns < x.shape[2])
-            vectors = x.permute(1, 2, 0)[rows * inside, columns * inside]
+            width = layer_size(size, layer)[1]
+            vectors, inside = view.at(layer, places // width, places % width)
             found[layer] = vectors.where(inside[:, None], found.get(layer, vectors))
     return found
 
@@ -123,5 +119,5 @@ def region_moments(
     return picture.remember(("moments", size, layers, context.backbone), measure)
 
 
-def donor_moments(donor: Donor, layers: tuple[str, ...], context: Context) -> list[Moments]:
-    return region_moments(donor.style, donor.size, layers, context)[donor.label]
+def exemplar_moments(exemplar: Exemplar, layers: tuple[str, ...], context: Context) -> list[Moments]:
+    return region_moments(exemplar.style, exemplar.size, layers, context)[exemplar.label]

@@ -7,10 +7,12 @@ from typing import Literal, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
+from ..io.sizes import style_scale
 from ..ops.lut import Lut
 from ..ops.resample import Size, resize, size_of, workable
 from ..ops.rows import as_rows
 from .correspondence import Correspondence
+from .fitted import Fitted
 from .picture import Picture
 
 T = TypeVar("T")
@@ -31,7 +33,12 @@ def select(features: Tensor, where: Tensor | None) -> Tensor:
     return as_rows(features) if where is None else as_rows(features).index_select(0, where)
 
 
-class Donor(NamedTuple):
+def region_rows(features: Tensor, picture: Picture, label: str | None) -> Tensor:
+    """Return the vectors of a picture's `(C, H, W)` features that lie in one of its regions."""
+    return select(features, positions(picture, label, size_of(features)))
+
+
+class Exemplar(NamedTuple):
     """A style, or one region of it, and its share in what a part of the content takes."""
 
     style: Picture
@@ -46,7 +53,7 @@ class Donor(NamedTuple):
 
     def rows(self, features: Tensor) -> Tensor:
         """Return the vectors of the style's features that lie in the region."""
-        return select(features, positions(self.style, self.label, size_of(features)))
+        return region_rows(features, self.style, self.label)
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         return self.style.remember((key, self.label, self.size), compute)
@@ -56,23 +63,25 @@ class Match(NamedTuple):
     label: str | None
     """A region of the content, or None for all of it."""
     area: float
-    donors: tuple[Donor, ...]
+    exemplars: tuple[Exemplar, ...]
 
     @property
     def weights(self) -> list[float]:
-        return [donor.weight for donor in self.donors]
+        return [exemplar.weight for exemplar in self.exemplars]
 
 
 def serves(match: Match, style: Picture, like: Tensor) -> Tensor:
     """Return how far each position of a style, on the grid of the map `like`, may serve a part of the content."""
-    donor = next((donor for donor in match.donors if donor.style is style), None)
-    cover = style.coverage(donor.label, size_of(like)) if donor else None
-    return like.new_full(size_of(like), float(donor is not None)) if cover is None else cover
+    exemplar = next((exemplar for exemplar in match.exemplars if exemplar.style is style), None)
+    cover = style.coverage(exemplar.label, size_of(like)) if exemplar else None
+    return like.new_full(size_of(like), float(exemplar is not None)) if cover is None else cover
 
 
-def whole_donors(matches: list[Match]) -> list[Donor]:
+def whole_exemplars(matches: list[Match]) -> list[Exemplar]:
     """Return each style that these matches draw on, once, and without its region."""
-    return list({donor.style: donor._replace(label=None) for match in matches for donor in match.donors}.values())
+    return list(
+        {exemplar.style: exemplar._replace(label=None) for match in matches for exemplar in match.exemplars}.values()
+    )
 
 
 @dataclass(frozen=True)
@@ -97,18 +106,20 @@ class Job:
     """The ICC profile that all the pictures are in; None is sRGB."""
     lut: Lut | None = None
     """A table that was given in place of styles."""
+    fitted: Fitted = field(default_factory=Fitted)
+    """Statistics of another frame, from `Method.fit`, to use in place of the content's own."""
 
     @property
     def size(self) -> Size:
         return self.content.size
 
     @property
-    def blend(self) -> float:
+    def style_share(self) -> float:
         """How far a style term's target lies from the content's own statistics towards the style's."""
         return 1.0 if self.doodle else min(self.strength, 1.0)
 
     @property
-    def keeping(self) -> float:
+    def content_weight(self) -> float:
         """The factor on whatever holds the picture to its content."""
         return 0.0 if self.doodle else 4 ** (1 - self.strength)
 
@@ -121,16 +132,15 @@ class Job:
         """Return the job of the stage after one that gave these pixels (Cascade Style Transfer, Eq. 1)."""
         return replace(self, content=self.content.with_pixels(pixels), init=pixels, doodle=False)
 
-    def _donors(self, indices: list[int], label: str | None) -> tuple[Donor, ...]:
+    def _exemplars(self, indices: list[int], label: str | None) -> tuple[Exemplar, ...]:
         weights = [self.style_weights[i] if self.style_weights else 1.0 for i in indices]
         weights = weights if any(weights) else [1.0] * len(indices)
-        donors = []
+        exemplars = []
         for style, weight in zip((self.styles[i] for i in indices), weights, strict=True):
-            # A style is shrunk to the content's long side but never blown up into blur, unless the scale asks for it.
-            scale = min(self.style_scale * max(self.original.size) / max(style.size), max(1.0, self.style_scale))
+            scale = style_scale(style.size, self.original.size, self.style_scale)
             region = label if label in style.masks else None
-            donors.append(Donor(style, region, weight / sum(weights), workable(style.size, scale)))
-        return tuple(donor for donor in donors if donor.weight)
+            exemplars.append(Exemplar(style, region, weight / sum(weights), workable(style.size, scale)))
+        return tuple(exemplar for exemplar in exemplars if exemplar.weight)
 
     def matches(self, regions: Regions = "all") -> list[Match]:
         """Say what each part of the content takes.
@@ -143,15 +153,15 @@ class Job:
         """
         everyone = list(range(len(self.styles)))
         if regions == "ignore" or not self.content.masks:
-            return [] if regions == "unmapped" else [Match(None, 1.0, self._donors(everyone, None))]
+            return [] if regions == "unmapped" else [Match(None, 1.0, self._exemplars(everyone, None))]
         found = []
         for label, mask in self.content.masks.items():
             partners = [i for i in everyone if label in self.styles[i].masks]
             partners = [self.assigned[label]] if label in self.assigned else partners
             if regions == "all" or bool(partners) == (regions == "paired"):
-                found.append(Match(label, float(mask.mean()), self._donors(partners or everyone, label)))
+                found.append(Match(label, float(mask.mean()), self._exemplars(partners or everyone, label)))
         if regions == "unmapped":
-            for whole in self._donors(everyone, None):
+            for whole in self._exemplars(everyone, None):
                 for label, mask in whole.style.masks.items():
                     if label not in self.content.masks:
                         region = whole._replace(label=label, weight=1.0)
@@ -159,13 +169,13 @@ class Job:
         return found
 
     @property
-    def donors(self) -> list[Donor]:
+    def exemplars(self) -> list[Exemplar]:
         """Each style that any part of the content draws on, whole, with its share of the content's area."""
         matches = self.matches()
-        shares = [(donor.style, match.area * donor.weight) for match in matches for donor in match.donors]
+        shares = [(exemplar.style, match.area * exemplar.weight) for match in matches for exemplar in match.exemplars]
         return [
-            donor._replace(weight=sum(share for style, share in shares if style is donor.style))
-            for donor in whole_donors(matches)
+            exemplar._replace(weight=sum(share for style, share in shares if style is exemplar.style))
+            for exemplar in whole_exemplars(matches)
         ]
 
     def shares(self, labels: list[str], size: Size) -> Tensor:

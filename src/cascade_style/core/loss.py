@@ -45,6 +45,7 @@ class Loss(Part):
     """What `bind` takes, in passes through the backbone and back at that size."""
 
     weight: float = Field(1.0, ge=0)
+    """The factor on this term in the sum."""
     above: int = Field(0, ge=0)
     """Apply only at the optimiser's sizes above this long side."""
     up_to: int = Field(0, ge=0)

@@ -3,7 +3,9 @@
 import torch
 from torch import Tensor
 
-from ..nets.vgg import PIXELS, stride
+from ..nn.losses.base import color_variance
+from ..nn.losses.color import PALETTE_SAMPLES
+from ..nn.vgg import PIXELS
 from ..ops.moments import Moments, moments
 from ..ops.palette import Gamut
 from ..ops.resample import Size
@@ -13,11 +15,10 @@ from ..ops.tiles import Tile
 from .context import Context
 from .correspondence import Correspondence
 from .features import views
-from .job import Donor, Job
+from .job import Exemplar, Job
 from .view import View, layer_size
 
 _SAMPLES = 3072
-_PALETTE_SAMPLES = 65536
 
 
 class Partition:
@@ -44,22 +45,20 @@ class Partition:
 
 def _at(view: View, layer: str, points: Tensor, size: Size) -> Tensor:
     """Return the `(N, C)` vectors at those of the points that lie in this view's own part of the picture."""
-    x, (height, width) = view.owned(view[layer], layer), layer_size(size, layer)
-    top, left = (view.tile.top // stride(layer), view.tile.left // stride(layer)) if view.tile else (0, 0)
-    rows, columns = (points[:, 0] * height).long() - top, (points[:, 1] * width).long() - left
-    inside = (rows >= 0) & (rows < x.shape[1]) & (columns >= 0) & (columns < x.shape[2])
-    return x.permute(1, 2, 0)[rows[inside], columns[inside]]
+    height, width = layer_size(size, layer)
+    vectors, inside = view.at(layer, (points[:, 0] * height).long(), (points[:, 1] * width).long())
+    return vectors[inside]
 
 
 def taken(found: Correspondence, job: Job, layers: tuple[str, ...], context: Context) -> dict[str, list[Tensor]]:
     """Return, for each layer and region, `(N, C)` samples of what it takes of the styles."""
     parts: dict[str, list[list[Tensor]]] = {layer: [[] for _ in found.regions] for layer in layers}
-    for donor in job.donors:
-        sources = found.sources(donor.style, _SAMPLES)
-        for view in views(donor.pixels, [layer for layer in layers if layer != PIXELS], context):
+    for exemplar in job.exemplars:
+        sources = found.sources(exemplar.style, _SAMPLES)
+        for view in views(exemplar.pixels, [layer for layer in layers if layer != PIXELS], context):
             for layer in layers:
                 for region, points in zip(parts[layer], sources, strict=True):
-                    region.append(_at(view, layer, points, donor.size))
+                    region.append(_at(view, layer, points, exemplar.size))
     return {layer: [torch.cat(region) for region in regions] for layer, regions in parts.items()}
 
 
@@ -68,25 +67,25 @@ def taken_moments(found: Correspondence, job: Job, layers: tuple[str, ...], cont
     return [moments(rows) for regions in taken(found, job, layers, context).values() for rows in regions]
 
 
-def style_colours(job: Job) -> Tensor:
+def style_colors(job: Job) -> Tensor:
     """Return `(N, 3)` samples of the colours that the styles have, whatever their weights."""
 
-    def sampled(donor: Donor) -> Tensor:
-        return donor.remember("colours", lambda: pooled([donor.rows(donor.pixels)], [1], _PALETTE_SAMPLES))
+    def sampled(exemplar: Exemplar) -> Tensor:
+        return exemplar.remember("colours", lambda: pooled([exemplar.rows(exemplar.pixels)], [1], PALETTE_SAMPLES))
 
-    return torch.cat([sampled(donor) for donor in job.donors])
+    return torch.cat([sampled(exemplar) for exemplar in job.exemplars])
 
 
 def style_variance(job: Job) -> Tensor:
-    """Return the unit in which errors of colour are measured. It has a floor, for a style of one colour."""
+    """Return the unit in which errors of colour are measured."""
     (whole,) = job.matches("ignore")
-    return torch.stack([d.weight * d.pixels.var((1, 2), correction=0).mean() for d in whole.donors]).sum() + 0.005
+    return color_variance([each.pixels for each in whole.exemplars], whole.weights)
 
 
 def within_gamut(pixels: Tensor, job: Job) -> Tensor:
     """Bring a picture within the styles' range of colours. Below full strength, it keeps some of the content's."""
-    gamut, content = Gamut.of(style_colours(job)), job.content.pixels
-    if job.blend == 1:
+    gamut, content = Gamut.of(style_colors(job)), job.content.pixels
+    if job.style_share == 1:
         return gamut(pixels)
-    allowed = (1 - job.blend) * (content - gamut(content))
+    allowed = (1 - job.style_share) * (content - gamut(content))
     return gamut(pixels - allowed) + allowed

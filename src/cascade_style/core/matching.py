@@ -8,18 +8,18 @@ import torch.nn.functional as F
 from pydantic import BeforeValidator, Field
 from torch import Tensor
 
-from ..nets.dino import load_dino
+from ..nn.dino import load_dino
 from ..ops.assignment import weak_transport
 from ..ops.moments import Moments, moments, transport
 from ..ops.outlines import walked
 from ..ops.patches import nearest, principal_axes
-from ..ops.resample import Size, at_most, blur_within, luma, ramp, resize, spread_by_colour, workable
+from ..ops.resample import Size, at_most, blur_within, luma, ramp, resize, spread_by_color, workable
 from ..ops.rows import as_map, as_rows, product
 from ..ops.segments import cluster
 from .context import Context
 from .correspondence import Correspondence, Offer, region_means
 from .description import SEEN_SIDE, Description, describe, lightness
-from .job import Donor, Job, serves
+from .job import Exemplar, Job, serves
 from .method import area
 from .picture import Picture
 from .settings import Part
@@ -95,7 +95,7 @@ def _vectors(pictures: list[Description], cues: Cues, ground: Tensor, kinship: T
     clarity, found = torch.stack([each.clarity for each in pictures]).min(), list[Tensor]()
     for each in pictures:
         meaning = as_map(F.normalize(as_rows(each.meaning) @ axes, dim=1), each.meaning)
-        meaning = F.normalize(spread_by_colour(meaning, each.colours, 1.2), dim=0)
+        meaning = F.normalize(spread_by_color(meaning, each.colors, 1.2), dim=0)
         tone, busyness, tint, subject = each.tone, each.busyness, each.tint, each.subject
         if not found:
             calm, subject = cues.calm * ground, 1 - ground
@@ -109,12 +109,12 @@ def _vectors(pictures: list[Description], cues: Cues, ground: Tensor, kinship: T
     return found
 
 
-def _carried_colours(plans: list[Tensor], styles: list[Description], like: Tensor) -> Tensor:
+def _carried_colors(plans: list[Tensor], styles: list[Description], like: Tensor) -> Tensor:
     """Return each place's mean of the colours that it takes, stretched back to the variety that averaging lost."""
-    colours = torch.cat([as_rows(style.colours) for style in styles])
+    colors = torch.cat([as_rows(style.colors) for style in styles])
     used = torch.cat([plan.mean(0) for plan in plans])
-    means = _carried(plans, [style.colours for style in styles], like)
-    stretch = transport(moments(as_rows(means)), Moments(used @ colours, (colours.T * used) @ colours), 1e-3)
+    means = _carried(plans, [style.colors for style in styles], like)
+    stretch = transport(moments(as_rows(means)), Moments(used @ colors, (colors.T * used) @ colors), 1e-3)
     return as_map(stretch(as_rows(means)), like)
 
 
@@ -161,15 +161,15 @@ def _priced(queries: Tensor, keys: list[Tensor], weights: Tensor, balance: float
     return plans
 
 
-def _blank(plans: list[Tensor], styles: list[Description], colours: Tensor, ground: Tensor) -> Tensor:
+def _blank(plans: list[Tensor], styles: list[Description], colors: Tensor, ground: Tensor) -> Tensor:
     """Return the ground that takes bare parts. A dark part has to be flatter than a light one to count as bare."""
     marks = blur_within(_carried(plans, [style.marks.log() for style in styles], ground).exp(), ground, _BROAD)
-    bare = 0.6 + blur_within(lightness(colours), ground, _BROAD)
+    bare = 0.6 + blur_within(lightness(colors), ground, _BROAD)
     return ground * (1 - (marks / bare).clamp(max=1).square())
 
 
-def _gain(original: Picture, donors: list[Donor], weights: Tensor) -> Tensor:
-    ours, *theirs = (luma(resize(x.pixels, (128, 128))).std() for x in (original, *(d.style for d in donors)))
+def _gain(original: Picture, exemplars: list[Exemplar], weights: Tensor) -> Tensor:
+    ours, *theirs = (luma(resize(x.pixels, (128, 128))).std() for x in (original, *(d.style for d in exemplars)))
     return (torch.stack(theirs) @ weights / (ours + 0.01)).clamp(max=1.5)
 
 
@@ -177,9 +177,11 @@ def correspond(job: Job, context: Context, cues: Cues | None = None) -> Correspo
     """Return the job's correspondence, finding it if the job has none. Masks override whatever the pictures suggest."""
     if job.correspondence:
         return job.correspondence
-    cues, donors, matches = cues or Cues(), job.donors, job.matches()
+    cues, exemplars, matches = cues or Cues(), job.exemplars, job.matches()
     dino = cache(lambda: load_dino(context.device))
-    content, *styles = (describe(picture, dino) for picture in (job.original, *(donor.style for donor in donors)))
+    content, *styles = (
+        describe(picture, dino) for picture in (job.original, *(exemplar.style for exemplar in exemplars))
+    )
     dino.cache_clear()
     kinship = _kinship(content, styles)
     ground, smooth, focus = (x * (not job.doodle) for x in (content.ground, content.smooth, content.focus))
@@ -188,7 +190,7 @@ def correspond(job: Job, context: Context, cues: Cues | None = None) -> Correspo
     # Between unrelated scenes, meaning is mostly noise, and colour has to tell one thing from another.
     hues = cues.color * (1.4 - 0.4 * kinship + scenery / 2)
     looks, *theirs = _vectors([content, *styles], cues, ground, kinship, hues)
-    looks = looks.lerp(walked(looks, torch.full_like(ground, _JOINED**-2), content.colours, 2 * _JOINED), ground)
+    looks = looks.lerp(walked(looks, torch.full_like(ground, _JOINED**-2), content.colors, 2 * _JOINED), ground)
 
     labels, ones = [match.label for match in matches if match.label], torch.ones_like(ground)
     shares = job.shares(labels, content.size) if labels else ones
@@ -196,21 +198,21 @@ def correspond(job: Job, context: Context, cues: Cues | None = None) -> Correspo
     heedless = _HEEDLESS * ground * torch.cat([looks[_TONE], -ones / 2])
     queries = torch.cat([looks, heedless, cues.calm * ground.maximum(smooth), cues.calm * ground, shares, ones])
     keys = [
-        _keys(x, style, torch.stack([serves(m, donor.style, x) for m in matches]), hues)
-        for donor, style, x in zip(donors, styles, theirs, strict=True)
+        _keys(x, style, torch.stack([serves(m, exemplar.style, x) for m in matches]), hues)
+        for exemplar, style, x in zip(exemplars, styles, theirs, strict=True)
     ]
-    weights = torch.tensor([donor.weight for donor in donors]).clamp(min=1e-6).to(context.device)
+    weights = torch.tensor([exemplar.weight for exemplar in exemplars]).clamp(min=1e-6).to(context.device)
     plans = _priced(queries, keys, weights, cues.balance)
 
-    colours = _carried_colours(plans, styles, looks)
-    blank = _blank(plans, styles, colours, ground)
-    colours = colours.lerp(blur_within(colours, blank, _BROAD), blank)
-    regions = _regions(torch.cat([looks, 3 * colours, smooth]), shares, cues.regions)
+    colors = _carried_colors(plans, styles, looks)
+    blank = _blank(plans, styles, colors, ground)
+    colors = colors.lerp(blur_within(colors, blank, _BROAD), blank)
+    regions = _regions(torch.cat([looks, 3 * colors, smooth]), shares, cues.regions)
     uses = _uses(plans, regions, blank, styles)
-    offers = {donor.style: Offer(*offer) for donor, *offer in zip(donors, keys, uses, strict=True)}
+    offers = {exemplar.style: Offer(*offer) for exemplar, *offer in zip(exemplars, keys, uses, strict=True)}
     outlined = job.original.resized(at_most(workable(job.original.size), _OUTLINE_SIDE)).pixels
-    planes = torch.cat([colours, luma(content.colours), blank, smooth, focus, ground])
-    colours, *fine = spread_by_colour(planes, outlined, 0.8).split([3, 1, 1, 1, 1, 1])
-    gain = _gain(job.original, donors, weights)
+    planes = torch.cat([colors, luma(content.colors), blank, smooth, focus, ground])
+    colors, *fine = spread_by_color(planes, outlined, 0.8).split([3, 1, 1, 1, 1, 1])
+    gain = _gain(job.original, exemplars, weights)
     flatness, drawing = weights @ torch.stack([torch.stack([style.flatness, style.drawing]) for style in styles])
-    return Correspondence(queries, offers, regions, colours, gain, kinship, scenery, flatness, drawing, *fine)
+    return Correspondence(queries, offers, regions, colors, gain, kinship, scenery, flatness, drawing, *fine)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 import torch
@@ -10,36 +9,30 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from torch import Tensor
 
 from ..errors import MAX_STAGES, TOO_MANY_STAGES, StyleError
-from ..nets.provenance import provenance
-from ..ops.local_affine import carry
+from ..nn.provenance import provenance
+from ..ops.local_affine import upsample_change
 from ..ops.lut import Lut
 from ..ops.resample import Size, at_most
-from .context import WHOLE_TILES, Context
+from .context import Context
+from .environment import Environment
+from .fitted import Fitted
 from .job import Job
 from .settings import Part
+from .store import Store
 
 STEP_PIXELS = 512 * 384
 """Costs are counted in steps: the backbone's whole forward and backward pass over this many pixels."""
-
-
-NETWORKS = {"trained", "dino"}
-"""What a method may need beside the backbone's layers: our own networks, and the one that finds correspondences."""
-
-BACKBONE_BYTES = 2000
-"""What a pass through the backbone and back holds, for each pixel."""
+PICTURE_BYTES = 50
+"""What any method holds for each pixel: the content, the result, and two copies on the way."""
+_UPSAMPLING_STEPS = 0.05
 
 
 def area(size: Size) -> float:
     return size[0] * size[1] / STEP_PIXELS
 
 
-def _clamped(pixels: Tensor) -> Tensor:
-    """Clamp in place where that is possible: at full size, a copy is hundreds of megabytes."""
-    return pixels.clamp(0, 1) if 0 in pixels.stride() else pixels.clamp_(0, 1)
-
-
 class Method(Part):
-    """A way to restyle a picture. Subclass it with a `name`, settings as fields, and `apply`."""
+    """A way to restyle a picture. Subclass it with settings as fields, and `apply`. The rest has defaults."""
 
     key: ClassVar[str] = "method"
     registry: ClassVar[dict[str, type[Any]]] = {}
@@ -54,7 +47,7 @@ class Method(Part):
         raise NotImplementedError
 
     def lut(self, job: Job, context: Context) -> Lut | None:
-        """Return the table of colours that gives exactly what `run` does, if there is one."""
+        """Return the table of colours that gives exactly the result, with the job's strength in it, if there is one."""
         return None
 
     @property
@@ -64,90 +57,63 @@ class Method(Part):
 
     @property
     def uses_masks(self) -> bool:
+        """Whether it treats regions one by one. If not, masks are refused."""
         return False
 
     @property
     def mixes_styles(self) -> bool:
+        """Whether it can take several styles."""
         return True
 
     @property
     def needs(self) -> set[str]:
-        """What to load and check first: the backbone's layers by name, and any of `NETWORKS`."""
+        """What to load and check first: the backbone's layers by name, "dino", and "trained" for our own networks."""
         return set()
 
-    def work(self, size: Size, context: Context) -> float:
-        """Estimate the time that `apply` takes, in steps."""
+    def work(self, size: Size, context: Environment) -> float:
+        """Estimate the time that `apply` takes, in passes through the backbone and back at 512 × 384."""
         return area(size)
 
     def footprint(self, size: Size) -> float:
         """Estimate the bytes that `apply` needs at its peak, without what `works_in_tiles` adds."""
-        return 50 * size[0] * size[1]
+        return PICTURE_BYTES * size[0] * size[1]
 
     def works_in_tiles(self, size: Size) -> bool:
         """Whether the networks see no more of the picture at once than the context's tiles allow."""
         return False
 
-    @property
-    def label(self) -> str:
-        return self.title or getattr(self, "name", type(self).__name__)
-
-    @property
-    def caption(self) -> str:
-        """Its label, or for a chain with no title, those of its stages."""
-        return self.label
-
-    @property
-    def photographic(self) -> bool:
-        """Whether the result is still a photograph. Those come at full size, in the content's own colour space."""
-        return bool(self.work_size) or self.keeps_photograph
-
-    @property
-    def leaves(self) -> list["Method"]:
-        """The stages whose outputs a run reports, in order."""
-        return [self]
-
-    def provenance(self, backbone: str | Path) -> list[str]:
-        """Name the weights that its finished work depends on."""
-        needs = self.needs
-        return provenance(backbone if needs - NETWORKS else None, "trained" in needs, "dino" in needs)
-
-    def _working(self, size: Size) -> Size:
-        return at_most(size, self.work_size) if self.work_size else size
-
-    def cost(self, size: Size, context: Context) -> float:
-        working = self._working(size)
-        return self.work(working, context) + (0.05 * area(size) if working != size else 0)
-
-    def memory(self, size: Size, tile_pixels: int) -> float:
-        working = self._working(size)
-        seen = min(working[0] * working[1], WHOLE_TILES * tile_pixels) if self.works_in_tiles(working) else 0
-        return max(self.footprint(working) + BACKBONE_BYTES * seen, Method.footprint(self, size))
-
     def run(self, job: Job, context: Context) -> Tensor:
         """Call `apply` with what all methods share: strength, working size, stored work, progress and the NaN check."""
         if job.strength == 0:
             return job.content.pixels
-        end, store = context.done + self.cost(job.size, context), context.store
-        key = cache(lambda: context.key(job, self.table(), *self.provenance(context.weights or context.backbone_name)))
-        is_chain = self.leaves[0] is not self
-        with context.stage(self.label, is_chain) as is_leaf, context.using(pooling="max"), torch.no_grad():
-            stored = store.get(key) if store and not is_chain else None
-            pixels = stored["pixels"].to(context.device) if stored else self._at_strength(job, context)
-            if store and not stored and not is_chain:
+        meter, is_stage = context.progress.meter, not (context.progress.stage or _is_open(self))
+        end, store = meter.done + cost(self, job.size, context), Store() if _is_open(self) else context.store
+        key = cache(lambda: context.key(job, self.table(), *weights_of(self, context)))
+        progress = context.progress if _is_open(self) else context.progress.within(label(self))
+        with torch.no_grad():
+            if stored := store.get(key):
+                pixels = stored["pixels"].to(context.device)
+            else:
+                own = replace(job, fitted=job.fitted.part(label(self)))
+                pixels = self._at_strength(own, replace(context, progress=progress, pooling="max"))
                 store.offer(key, lambda: {"pixels": pixels}, finished=True)
-            context.advance(end - context.done, pixels, finished=is_leaf, reused=bool(stored))
+            progress.advance(end - meter.done, pixels, finished=is_stage, reused=bool(stored))
         return pixels
+
+    def fit(self, job: Job, context: Context) -> tuple[Tensor, Fitted]:
+        """Run, and return the statistics that were taken of the content too. A job that carries them reuses them."""
+        record = Fitted(recording=True)
+        return self.run(replace(job, fitted=record), context), record.sealed()
 
     def _at_strength(self, job: Job, context: Context) -> Tensor:
         # A photograph stays aligned with its content, so scaling the change leaves no ghost.
-        scaled = self.photographic and job.strength != 1
-        working = replace(job, strength=1.0) if scaled else job
-        working = working.resized(self._working(job.size))
+        scaled = is_photographic(self) and job.strength != 1
+        working = (replace(job, strength=1.0) if scaled else job).resized(working_size(self, job.size))
         pixels = self.apply(working, context)
         if not pixels.sum().isfinite():
-            raise StyleError(f"{self.label} gave values that are not numbers (NaN); lower its weights or step size")
+            raise StyleError(f"{label(self)} gave values that are not numbers (NaN); lower its weights or step size")
         if working.size != job.size:
-            pixels = carry(working.content.pixels, pixels.clamp(0, 1), job.content.pixels)
+            pixels = upsample_change(working.content.pixels, pixels.clamp(0, 1), job.content.pixels)
         if scaled:
             pixels = job.content.pixels.lerp(_clamped(pixels), job.strength)
         return _clamped(pixels)
@@ -157,6 +123,11 @@ class Method(Part):
 
 
 AnyMethod = Annotated[Method, BeforeValidator(Method.parse)]
+
+
+def _clamped(pixels: Tensor) -> Tensor:
+    """Clamp in place where that is possible: at full size, a copy is hundreds of megabytes."""
+    return pixels.clamp(0, 1) if 0 in pixels.stride() else pixels.clamp_(0, 1)
 
 
 def _flattened(methods: tuple[Method, ...]) -> tuple[Method, ...]:
@@ -176,18 +147,11 @@ class Chain(Method):
 
     name: ClassVar[str] = "chain"
     stages: Annotated[tuple[AnyMethod, ...], Field(min_length=1), AfterValidator(_flattened)]
-
-    @property
-    def caption(self) -> str:
-        return self.title or " >> ".join(stage.label for stage in self.stages)
-
-    @property
-    def leaves(self) -> list[Method]:
-        return [self] if self.work_size else [leaf for stage in self.stages for leaf in stage.leaves]
+    """The methods, in order."""
 
     @property
     def keeps_photograph(self) -> bool:
-        return all(stage.photographic for stage in self.stages)
+        return all(map(is_photographic, self.stages))
 
     @property
     def uses_masks(self) -> bool:
@@ -201,16 +165,60 @@ class Chain(Method):
     def needs(self) -> set[str]:
         return set().union(*(stage.needs for stage in self.stages))
 
-    def work(self, size: Size, context: Context) -> float:
-        return sum(stage.cost(size, context) for stage in self.stages)
+    def work(self, size: Size, context: Environment) -> float:
+        return sum(cost(stage, size, context) for stage in self.stages)
 
-    def memory(self, size: Size, tile_pixels: int) -> float:
-        return max(
-            Method.footprint(self, size), *(stage.memory(self._working(size), tile_pixels) for stage in self.stages)
-        )
+    def footprint(self, size: Size) -> float:
+        return max(stage.footprint(working_size(stage, size)) for stage in self.stages)
+
+    def works_in_tiles(self, size: Size) -> bool:
+        return any(stage.works_in_tiles(working_size(stage, size)) for stage in self.stages)
 
     def apply(self, job: Job, context: Context) -> Tensor:
         for index, stage in enumerate(self.stages):
-            with context.using(place=(*context.place, index)):
-                job = job.after(stage.run(job, context))
+            job = job.after(stage.run(replace(job, fitted=job.fitted.part(index)), context))
         return job.content.pixels
+
+
+def _is_open(method: Method) -> bool:
+    """Tell whether a run reports and stores the stages of a method, and not the method itself."""
+    return isinstance(method, Chain) and not method.work_size
+
+
+def leaves(method: Method) -> list[Method]:
+    """Return the stages whose outputs a run reports, in order."""
+    stages = method.stages if isinstance(method, Chain) and _is_open(method) else ()
+    return [leaf for stage in stages for leaf in leaves(stage)] or [method]
+
+
+def label(method: Method) -> str:
+    """Return its title or its name, or for a chain with no title, those of its stages."""
+    if isinstance(method, Chain) and not method.title:
+        return " >> ".join(map(label, method.stages))
+    return method.title or getattr(method, "name", type(method).__name__)
+
+
+def is_photographic(method: Method) -> bool:
+    """Tell whether the result is still a photograph. Those come at full size, in the content's own colour space."""
+    return bool(method.work_size) or method.keeps_photograph
+
+
+def working_size(method: Method, size: Size) -> Size:
+    return at_most(size, method.work_size) if method.work_size else size
+
+
+def cost(method: Method, size: Size, environment: Environment) -> float:
+    """Estimate the time that `run` takes, in steps."""
+    working = working_size(method, size)
+    return method.work(working, environment) + _UPSAMPLING_STEPS * area(size) * (working != size)
+
+
+def layers_of(method: Method) -> set[str]:
+    """Return the backbone's layers that it reads."""
+    return method.needs - {"trained", "dino"}
+
+
+def weights_of(method: Method, environment: Environment) -> list[str]:
+    """Name the weights that its finished work depends on."""
+    backbone = (environment.weights or environment.backbone_name) if layers_of(method) else None
+    return provenance(backbone, "trained" in method.needs, "dino" in method.needs)

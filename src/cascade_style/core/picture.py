@@ -1,6 +1,5 @@
 """A picture as the methods see it."""
 
-import hashlib
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,7 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..io.profiles import convert_colours
+from ..caching import Cache, digest
+from ..io.profiles import convert_colors
 from ..ops.local_affine import blend_maps
 from ..ops.resample import Size, at_most, resize, size_of
 
@@ -19,11 +19,11 @@ _MEMORIES = 24
 _HANDY_SIDE = 768
 
 
-def converted(colours: Tensor, source: bytes | None, target: bytes | None) -> Tensor:
+def converted(colors: Tensor, source: bytes | None, target: bytes | None) -> Tensor:
     """Convert `(..., 3)` colours on the CPU from one ICC profile to another."""
     if source == target:
-        return colours
-    return torch.from_numpy(convert_colours(colours.reshape(-1, 3).numpy(), source, target)).view(colours.shape)
+        return colors
+    return torch.from_numpy(convert_colors(colors.reshape(-1, 3).numpy(), source, target)).view(colors.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Picture:
     alpha: Tensor | None = None
     masks: Mapping[str, Tensor] = field(default_factory=dict)
     """Soft `(h, w)` masks that sum to 1, at any size. Regions of two pictures pair when they have the same label."""
-    _memory: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+    _memory: Cache[Any] = field(default_factory=lambda: Cache(_MEMORIES), init=False, repr=False)
 
     @property
     def size(self) -> Size:
@@ -86,18 +86,11 @@ class Picture:
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Work something small out once for this picture: that is how a style is prepared."""
-        try:
-            return self._memory[key]
-        except KeyError:
-            if len(self._memory) >= _MEMORIES:
-                self._memory.clear()
-            self._memory[key] = value = compute()
-            return value
+        return self._memory.fetch(key, compute)
 
     @cached_property
     def digest(self) -> str:
-        found = hashlib.sha256(repr((self.size, list(self.masks))).encode())
-        for plane in (self.pixels.permute(1, 2, 0), self.alpha, *self.masks.values()):
-            if plane is not None:
-                found.update(plane.detach().cpu().contiguous().numpy().data)
-        return found.hexdigest()
+        planes = (x for x in (self.pixels.permute(1, 2, 0), self.alpha, *self.masks.values()) if x is not None)
+        return digest(
+            repr((self.size, list(self.masks))), *(x.detach().cpu().contiguous().numpy().data for x in planes)
+        )

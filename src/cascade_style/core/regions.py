@@ -10,7 +10,7 @@ from ..ops.segments import corresponding_regions, snap
 from .picture import Picture
 
 MASK_SIDE = 384
-COLOURS = ["#0000ff", "#00ff00", "#ff0000", "#ffff00", "#ffffff", "#000000", "#ff00ff", "#00ffff", "#808080"]
+COLORS = ["#0000ff", "#00ff00", "#ff0000", "#ffff00", "#ffffff", "#000000", "#ff00ff", "#00ffff", "#808080"]
 """The names of the regions that are found, and the studio's brushes."""
 
 
@@ -30,5 +30,5 @@ def with_like_regions(
     found = []
     for picture, planes in zip(pictures, corresponding_regions(features, small, most), strict=True):
         present = planes.flatten(1).any(1).nonzero()[:, 0].tolist()
-        found.append(with_masks(picture, planes[present], [COLOURS[index] for index in present], reach))
+        found.append(with_masks(picture, planes[present], [COLORS[index] for index in present], reach))
     return found

@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..nets.dino import Dino, load_dino
-from ..nets.trained import load_trained
+from ..nn.dino import Dino, load_dino
+from ..nn.trained import load_trained
 from ..ops.grade import to_opponent, toning
 from ..ops.resample import Size, at_most, luma, ramp, size_of, workable
 from ..ops.rows import as_rows
@@ -19,7 +19,7 @@ from .context import Context
 from .picture import Picture
 
 SIDE, _SAMPLES = 308, 4096
-_TONED, _COLOURED = 0.012, 0.024
+_TONED, _COLORED = 0.012, 0.024
 """The chroma that luma leaves unexplained: at most this in a toned print, and at least that in a colour photograph."""
 _HEAD, _SURE_HEAD = (0.35, 0.5), 0.55
 """Cosines with known heads. A picture has none unless one cell passes the last, which the faces of cats do not."""
@@ -37,7 +37,7 @@ class Sight:
     pixels: Tensor
     features: Tensor
     """`(384, h, w)` unit vectors, from DINOv2 on a grey copy at full contrast. Those of hidden cells are 0."""
-    colours: Tensor
+    colors: Tensor
     """`(N, 3)` samples of what is visible."""
 
     @property
@@ -54,12 +54,12 @@ class Sight:
     @cached_property
     def toning(self) -> tuple[Tensor, Tensor]:
         """Its tints by luma, and from 0 to 1, how far they are all its colour: 1 for black and white, or sepia."""
-        tints, left = toning(self.colours)
-        return tints, ramp(left, _COLOURED, _TONED)
+        tints, left = toning(self.colors)
+        return tints, ramp(left, _COLORED, _TONED)
 
     @property
     def grey(self) -> bool:
-        return bool(to_opponent(self.colours)[:, 1:].norm(dim=1).quantile(0.98) < _COLOURED)
+        return bool(to_opponent(self.colors)[:, 1:].norm(dim=1).quantile(0.98) < _COLORED)
 
     def without_people(self) -> "Sight":
         return replace(self, features=self.features * (self.people < 0.5))

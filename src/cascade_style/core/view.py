@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from ..nets.vgg import Features, stride
+from ..nn.vgg import Features, stride
 from ..ops.resample import Size
 from ..ops.tiles import Tile
 
@@ -34,6 +34,14 @@ class View(Mapping[str, Tensor]):
     def seen(self, whole: Tensor, layer: str) -> Tensor:
         """Cut a map of the whole picture down to what this view holds of the layer."""
         return whole if self.tile is None else self.tile.with_margins(whole, stride(layer))
+
+    def at(self, layer: str, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
+        """Return `(N, C)` vectors for positions of the whole map, and which of them this view really holds."""
+        x = self.owned(self[layer], layer)
+        top, left = layer_size((self.tile.top, self.tile.left) if self.tile else (0, 0), layer)
+        rows, columns = rows - top, columns - left
+        inside = (rows >= 0) & (rows < x.shape[1]) & (columns >= 0) & (columns < x.shape[2])
+        return x.permute(1, 2, 0)[rows * inside, columns * inside], inside
 
 
 def layer_size(size: Size, layer: str) -> Size:

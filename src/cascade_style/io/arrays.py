@@ -45,7 +45,9 @@ def from_array(array: Any, name: str) -> pyvips.Image:
         array = array[0] if array.ndim == 4 and len(array) == 1 else array
         array = np.moveaxis(array, 0, -1) if array.ndim == 3 and len(array) <= 4 else array
     if not isinstance(array, np.ndarray):
-        raise StyleError(f"{name}: expected a path, PIL image, array or tensor, not {type(array).__name__}")
+        raise StyleError(
+            f"{name}: expected a path, bytes, file, PIL image, array or tensor, not {type(array).__name__}"
+        )
     if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)):
         raise StyleError(f"{name}: shape {array.shape} is not a picture's: arrays are (H, W, C) and tensors (C, H, W)")
     check_size(name, array.shape[1], array.shape[0])

@@ -1,6 +1,5 @@
 """Files, with failures that name their cause. An output is checked first, and written whole or not at all."""
 
-import hashlib
 import itertools
 import os
 import secrets
@@ -11,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from ..caching import digest
 from ..errors import StyleError
 
 _TRIAL_BYTES = 2**16
@@ -156,7 +156,7 @@ def checkpoints_of(output: Path) -> Path:
     """Return the hidden folder in which each run for this output keeps a folder of its own."""
     name = f".{output.name[-200:]}.checkpoint"
     if len(os.fsencode(name)) > _LONGEST_NAME:
-        name = f".{hashlib.sha256(os.fsencode(output.name)).hexdigest()[:32]}.checkpoint"
+        name = f".{digest('', os.fsencode(output.name))[:32]}.checkpoint"
     return output.with_name(name)
 
 

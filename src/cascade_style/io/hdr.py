@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from .colour import HLG, REC_709, REC_2020, Primaries, to_xyz
+from .color import HLG, REC_709, REC_2020, Primaries, to_xyz
 
 _REFERENCE_WHITE = 203.0  # Candelas a square metre.
 _KNEE = 0.7

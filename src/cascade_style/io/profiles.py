@@ -52,9 +52,9 @@ def convert(image: pyvips.Image, source: bytes | None, target: bytes | None) -> 
         return tagged(image, source).icc_transform(str(path), embedded=True, intent="relative", depth=16)
 
 
-def convert_colours(colours: NDArray[np.float32], source: bytes | None, target: bytes | None) -> NDArray[np.float32]:
+def convert_colors(colors: NDArray[np.float32], source: bytes | None, target: bytes | None) -> NDArray[np.float32]:
     """Convert `(N, 3)` colours from 0 to 1."""
     image = pyvips.Image.new_from_array(
-        (colours.clip(0, 1)[None] * 65535 + 0.5).astype(np.uint16), interpretation="rgb16"
+        (colors.clip(0, 1)[None] * 65535 + 0.5).astype(np.uint16), interpretation="rgb16"
     )
     return (convert(image, source, target).numpy().reshape(-1, 3) / 65535).astype(np.float32)

@@ -4,7 +4,7 @@ import io
 import os
 import struct
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any, Union
 
 import pyvips
 from PIL import Image
@@ -17,17 +17,33 @@ from .decoders import DECODERS, Decoded, palette_of
 from .files import open_input
 from .source import Source, settle
 from .tiff import decode_tiff
+from .write import Output
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from torch import Tensor
 
 _DAMAGE = pyvips.Error, OSError, ValueError, LookupError, TypeError, EOFError, SyntaxError, RuntimeError, struct.error
 """What the decoding libraries raise."""
 
 
-def open_picture(picture: Any, name: str = "picture") -> Source:
-    """Open a path, PIL image, `(H, W, C)` array or `(C, H, W)` tensor. Floats run from 0 to 1."""
+PictureLike = Union[str, os.PathLike[str], bytes, IO[bytes], Image.Image, "NDArray[Any]", "Tensor", Source, Output]
+
+
+def open_picture(picture: PictureLike, name: str = "picture") -> Source:
+    """Open a path, the bytes of a file, a binary file object, a result, a PIL image, an
+    `(H, W, C)` array or `(C, H, W)` tensor. Floats run from 0 to 1."""
     if isinstance(picture, Source):
         return picture
     if isinstance(picture, str | os.PathLike):
         return open_file(Path(picture))
+    if isinstance(picture, bytes | bytearray | memoryview):
+        return open_bytes(bytes(picture), name)
+    if isinstance(picture, io.TextIOBase):
+        raise StyleError(f'{name}: the file was opened as text; open it with "rb"')
+    if hasattr(picture, "read"):
+        path = Path(picture.name) if isinstance(getattr(picture, "name", None), str) else None  # type: ignore[union-attr]
+        return _decode(io.BytesIO(picture.read()), name, path)
     if hasattr(picture, "as_source"):
         return picture.as_source()
     if isinstance(picture, Image.Image):

@@ -8,14 +8,17 @@ import numpy as np
 import pyvips
 from numpy.typing import NDArray
 
+from ..caching import Cache
 from ..errors import StyleError
 from . import profiles
 from .arrays import FLOATS
-from .colour import ADOBE_RGB, Colour, UnknownColour, stated_colour
+from .color import ADOBE_RGB, Color, UnknownColor, stated_color
 from .decoders import Decoded
 from .hdr import to_standard
 from .metadata import Metadata, blob, read_metadata, read_tags, says_adobe_rgb
 from .sizes import Size, fitted
+
+_MOST_SIZES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +40,8 @@ class Source:
     """For a palette picture, the RGB of each index: a mask's ids."""
     notices: tuple[str, ...] = ()
     """What the file has that was dropped."""
-    prepared: dict[Any, Any] = field(default_factory=dict, repr=False)
+    prepared: Cache[Any] = field(default_factory=lambda: Cache(_MOST_SIZES), init=False, repr=False)
+    """What it has been turned into as a style."""
 
     @property
     def size(self) -> Size:
@@ -46,7 +50,7 @@ class Source:
     def __getstate__(self) -> dict[str, Any]:
         """Let it travel to a worker."""
         arrays = {"rgb": self.rgb.numpy(), "alpha": None if self.alpha is None else self.alpha.numpy()}
-        return vars(self) | arrays | {"prepared": {}}
+        return vars(self) | arrays
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         rgb, alpha = state["rgb"], state["alpha"]
@@ -63,7 +67,7 @@ class Source:
         def small(image: pyvips.Image) -> pyvips.Image:
             return image.resize(width / image.width, vscale=height / image.height, kernel="linear").copy_memory()
 
-        return replace(self, rgb=small(self.rgb), alpha=None if self.alpha is None else small(self.alpha), prepared={})
+        return replace(self, rgb=small(self.rgb), alpha=None if self.alpha is None else small(self.alpha))
 
     def pixels(self, size: Size, profile: bytes | None) -> tuple[NDArray[np.float32], NDArray[np.float32] | None]:
         """Return `(H, W, 3)` colours in a profile, and `(H, W)` alpha, both from 0 to 1."""
@@ -89,7 +93,7 @@ def _array(image: pyvips.Image, size: Size) -> NDArray[np.float32]:
 
 def _integers(name: str, image: pyvips.Image) -> pyvips.Image:
     if image.interpretation in ("lab", "labs", "labq"):
-        return image.colourspace("rgb16")
+        return image.colorspace("rgb16")
     if image.format in ("uchar", "ushort"):
         return image
     if image.format not in ("float", "double"):
@@ -107,28 +111,28 @@ def _alpha(name: str, band: pyvips.Image) -> pyvips.Image | None:
     return None if band.min() == _white(band) else band.cast("float") / _white(band)
 
 
-def _rgb(colour: pyvips.Image, profile: bytes | None) -> tuple[pyvips.Image, bytes | None]:
+def _rgb(color: pyvips.Image, profile: bytes | None) -> tuple[pyvips.Image, bytes | None]:
     """Return grey, RGB or inks as RGB, with the profile that it is then in."""
-    white = _white(colour)
-    if profile and colour.bands != 3:
-        colour, profile = profiles.convert(colour, profile, None), None
-    elif colour.bands == 4:  # With no profile, the inks are taken as ideal.
-        colour = ((white - colour[:3]) * (white - colour[3]) / white + 0.5).cast(colour.format)
-    elif colour.bands == 1:
-        colour = colour.bandjoin([colour, colour])
-    return colour.copy(interpretation="srgb" if colour.format == "uchar" else "rgb16"), profile
+    white = _white(color)
+    if profile and color.bands != 3:
+        color, profile = profiles.convert(color, profile, None), None
+    elif color.bands == 4:  # With no profile, the inks are taken as ideal.
+        color = ((white - color[:3]) * (white - color[3]) / white + 0.5).cast(color.format)
+    elif color.bands == 1:
+        color = color.bandjoin([color, color])
+    return color.copy(interpretation="srgb" if color.format == "uchar" else "rgb16"), profile
 
 
-def _in_colour(source: Source, colour: Colour) -> Source:
+def _in_color(source: Source, color: Color) -> Source:
     rgb = source.rgb
-    if colour.narrow:
+    if color.narrow:
         black, span = (level * (_white(rgb) + 1) / 256 for level in (16, 219))
         rgb = ((rgb - black) * (65535 / span) + 0.5).cast("ushort").copy(interpretation="rgb16")
-    if not colour.hdr:
-        return replace(source, rgb=rgb, profile=colour.profile, workspace=colour.workspace)
+    if not color.hdr:
+        return replace(source, rgb=rgb, profile=color.profile, workspace=color.workspace)
     codes = np.array((rgb * (65535 // _white(rgb))).cast("ushort").numpy())
     for rows in np.array_split(codes, 1 + codes.size // 2**20):
-        rows[:] = 65535 * to_standard(rows, colour.hdr, colour.primaries).clip(0, 1) + 0.5
+        rows[:] = 65535 * to_standard(rows, color.hdr, color.primaries).clip(0, 1) + 0.5
     rgb = pyvips.Image.new_from_array(codes, interpretation="rgb16")
     notice = f"{source.name} is HDR; it was tone-mapped to the standard range."
     return replace(source, rgb=rgb, profile=None, workspace=None, notices=(*source.notices, notice))
@@ -144,8 +148,8 @@ def settle(name: str, decoded: Decoded, path: Path | None = None) -> Source:
     bands = 4 if image.interpretation == "cmyk" else 3 if image.bands >= 3 else 1
     usable = profile if profiles.usable(profile, {1: b"GRAY", 3: b"RGB ", 4: b"CMYK"}[bands]) else None
     try:
-        stated = stated_colour(decoded.info, usable) or (ADOBE_RGB if not usable and says_adobe_rgb(tags) else None)
-    except UnknownColour as error:
+        stated = stated_color(decoded.info, usable) or (ADOBE_RGB if not usable and says_adobe_rgb(tags) else None)
+    except UnknownColor as error:
         raise StyleError(f"{name}: its colour space is not known ({error}); export it with an ICC profile") from None
     stated = None if bands == 4 else stated
     rgb, own = _rgb(image[:bands], None if stated else usable)
@@ -161,4 +165,4 @@ def settle(name: str, decoded: Decoded, path: Path | None = None) -> Source:
         decoded.palette,
         (f"{name} has {decoded.count} frames or pages; only one is used.",) * (decoded.count > 1),
     )
-    return _in_colour(source, stated) if stated else source
+    return _in_color(source, stated) if stated else source

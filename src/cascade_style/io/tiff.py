@@ -43,9 +43,9 @@ def _rewritten(page: Any) -> IO[bytes]:
 
 def _without_data_channels(image: pyvips.Image, extras: tuple[int, ...]) -> pyvips.Image:
     """An extra sample of the kind 0 is not alpha but data, such as a saved selection."""
-    colours = image.bands - len(extras)
-    alphas = [image[colours + index] for index, kind in enumerate(extras) if kind]
-    return (image[:colours].bandjoin(alphas[0]) if alphas else image[:colours]) if extras else image
+    colors = image.bands - len(extras)
+    alphas = [image[colors + index] for index, kind in enumerate(extras) if kind]
+    return (image[:colors].bandjoin(alphas[0]) if alphas else image[:colors]) if extras else image
 
 
 def decode_tiff(file: IO[bytes], name: str) -> Decoded:

@@ -19,6 +19,7 @@ class Format(NamedTuple):
     options: dict[str, Any]
     depth: int = 8
     alpha: bool = True
+    """`(H, W)`, from 0 to 1, if the content had transparency."""
     longest_side: int = 10_000_000
     largest_xmp: int = 2**24
 
@@ -81,6 +82,9 @@ class Output:
             notices.append("This format holds 8 bits; .png and .tif keep all 16.")
         return notices
 
-    def encode(self, kind: Format = FORMATS[".png"]) -> bytes:
+    def encode(self, kind: str | Format = "png") -> bytes:
+        """Return the bytes of a "png", "jpg", "tif", "webp" or "avif" file."""
+        if isinstance(kind, str):
+            kind = format_for(Path("result." + kind.lstrip(".")), self.pixels.shape[:2], self.metadata)
         image = profiles.tagged(self.quantised(min(self.depth, kind.depth), kind.alpha), self.profile)
         return getattr(with_metadata(image, self.metadata), kind.saver)(**kind.options)

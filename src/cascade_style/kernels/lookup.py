@@ -26,12 +26,12 @@ def _curved(value: np.float32, curves: Floats, channel: int, points: int) -> np.
 
 
 @helper
-def _colours(start: int, stop: int, colours: Floats, table: Floats, side: int, curves: Floats, out: Floats) -> None:
+def _colors(start: int, stop: int, colors: Floats, table: Floats, side: int, curves: Floats, out: Floats) -> None:
     points, one, two = len(curves) // 3, np.uintp(1), np.uintp(2)
     red, green, blue = np.uintp(3), np.uintp(3 * side), np.uintp(3 * side * side)
     for index in range(start, stop):
         at = np.uintp(3 * index)
-        r, g, b = colours[at], colours[at + one], colours[at + two]
+        r, g, b = colors[at], colors[at + one], colors[at + two]
         if points:
             r, g, b = _curved(r, curves, 0, points), _curved(g, curves, 1, points), _curved(b, curves, 2, points)
         (i, r), (j, g), (k, b) = _cell(r, side), _cell(g, side), _cell(b, side)
@@ -53,14 +53,14 @@ def _colours(start: int, stop: int, colours: Floats, table: Floats, side: int, c
 
 
 @kernel
-def _look_up(workers: int, colours: Floats, table: Floats, side: int, curves: Floats, out: Floats) -> None:
+def _look_up(workers: int, colors: Floats, table: Floats, side: int, curves: Floats, out: Floats) -> None:
     for worker in prange(workers):
-        start, stop = share(len(colours) // 3, worker, workers)
-        _colours(start, stop, colours, table, side, curves, out)
+        start, stop = share(len(colors) // 3, worker, workers)
+        _colors(start, stop, colors, table, side, curves, out)
 
 
-def look_up(colours: Tensor, table: Tensor, curves: Tensor | None) -> Tensor:
+def look_up(colors: Tensor, table: Tensor, curves: Tensor | None) -> Tensor:
     """Return `(N, 3)` colours, given a `(blue, green, red, 3)` table and `(3, points)` curves."""
-    out = empty(*colours.shape)
-    _look_up(colours, table, len(table), torch.empty(0) if curves is None else curves, out)
+    out = empty(*colors.shape)
+    _look_up(colors, table, len(table), torch.empty(0) if curves is None else curves, out)
     return out

@@ -106,7 +106,7 @@ def _sweep(
 @kernel
 def _vote(
     workers: int,
-    colours: Floats,
+    colors: Floats,
     rows: Integers,
     columns: Integers,
     width: int,
@@ -127,7 +127,7 @@ def _vote(
                         continue
                     weight = window[row] * window[column]
                     for channel in range(3):
-                        out[here + channel] += weight * colours[3 * there + channel]
+                        out[here + channel] += weight * colors[3 * there + channel]
                     out[here + 3] += weight
 
 
@@ -149,9 +149,9 @@ def sweep(
     _sweep(picture, source, penalties, *places, queries, keys, *guides[2:], keys.shape[1], field.clone(), field, turn)
 
 
-def vote(colours: Tensor, places: Places, field: Tensor) -> tuple[Tensor, Tensor]:
+def vote(colors: Tensor, places: Places, field: Tensor) -> tuple[Tensor, Tensor]:
     """Return `(H, W, 3)`, the patches of `(N, 3)` colours blended under a window, and how often each pixel served."""
-    out, uses = torch.zeros(int(places.rows[-1]) + SIDE, places.width, 4), torch.zeros(len(colours))
+    out, uses = torch.zeros(int(places.rows[-1]) + SIDE, places.width, 4), torch.zeros(len(colors))
     window = torch.sin((torch.arange(SIDE) + 0.5) * torch.pi / SIDE).square()
-    _vote(colours, *places, field, window, out, uses)
+    _vote(colors, *places, field, window, out, uses)
     return out[..., :3] / out[..., 3:], uses

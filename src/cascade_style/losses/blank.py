@@ -5,12 +5,9 @@ from ..core.job import Job
 from ..core.loss import Loss, Objective
 from ..core.matched import style_variance
 from ..core.matching import correspond
-from ..nets.vgg import PIXELS
-from ..ops.columns import on_grid
-from ..ops.resample import resize
-
-_GRAIN = 2
-"""Marks no wider than this many pixels are the paper's own grain, and are free."""
+from ..nn.losses.pixels import blank_error, paper_of
+from ..nn.vgg import PIXELS
+from ..ops.resample import resize, size_of
 
 
 class Blank(Loss):
@@ -23,7 +20,9 @@ class Blank(Loss):
         return True
 
     def bind(self, job: Job, context: Context) -> Objective:
-        found, grid = correspond(job, context), (job.size[0] // _GRAIN, job.size[1] // _GRAIN)
-        goal = on_grid(job.content.pixels, grid).lerp(resize(found.colours, grid), job.blend)
-        weights = resize(found.blank, grid, "bilinear").square() / style_variance(job)
-        return lambda view: (weights * (on_grid(view[PIXELS], grid) - goal).square()).mean()
+        found, own, unit = correspond(job, context), paper_of(job.content.pixels), style_variance(job)
+        paper, where = (
+            own.lerp(resize(found.colors, size_of(own)), job.style_share),
+            resize(found.blank, size_of(own), "bilinear"),
+        )
+        return lambda view: blank_error(view[PIXELS], paper, where) / unit

@@ -11,12 +11,11 @@ from ..core.loss import Loss, Objective
 from ..core.matched import style_variance, taken
 from ..core.matching import correspond
 from ..core.view import View
-from ..nets.vgg import PIXELS
-from ..ops.colour import directions, quantiles, ranks
+from ..nn.losses.color import SAMPLES, sliced_distance, slices
+from ..nn.vgg import PIXELS
+from ..ops.color import quantiles
 from ..ops.rows import as_rows
 from ..ops.sampling import pooled, thinned
-
-_SAMPLES, _AXES = 8192, 16
 
 
 class ColorDistribution(Loss):
@@ -25,6 +24,7 @@ class ColorDistribution(Loss):
     name: ClassVar[str] = "color"
 
     regions: MatchedRegions = "all"
+    """Which regions it treats one by one: all, only the paired or the unmapped, or none (ignore); or those matched."""
     chroma: float = Field(1.0, ge=0, le=100)
     """How much more a difference in colour counts than one in brightness."""
 
@@ -32,24 +32,25 @@ class ColorDistribution(Loss):
         """Yield each region's area, its positions (None for all), and samples of the colours that it takes."""
         if self.regions != "matched":
             for match in job.matches(self.regions):
-                colours = pooled([donor.rows(donor.pixels) for donor in match.donors], match.weights, _SAMPLES)
-                yield match.area, positions(job.content, match.label, job.size), colours
+                colors = pooled(
+                    [exemplar.rows(exemplar.pixels) for exemplar in match.exemplars], match.weights, SAMPLES
+                )
+                yield match.area, positions(job.content, match.label, job.size), colors
             return
         found = correspond(job, context)
         labels = found.labels(job.size).flatten()
-        for region, colours in enumerate(taken(found, job, (PIXELS,), context)[PIXELS]):
+        for region, colors in enumerate(taken(found, job, (PIXELS,), context)[PIXELS]):
             if len(where := (labels == region).nonzero()[:, 0]):
-                yield len(where) / len(labels), where, colours
+                yield len(where) / len(labels), where, colors
 
     def bind(self, job: Job, context: Context) -> Objective:
-        axes, device = directions(_AXES, context.device), context.device
-        axes = axes.mean(0).lerp(axes, self.chroma)
+        axes, device = slices(self.chroma, context.device), context.device
         content, terms, places = as_rows(job.content.pixels), [], []
-        for area, where, colours in self._regions(job, context):
-            most = max(256, round(_SAMPLES * area))
+        for area, where, colors in self._regions(job, context):
+            most = max(256, round(SAMPLES * area))
             where = thinned(len(content), most, device) if where is None else where[thinned(len(where), most, device)]
             goal = quantiles((content[where] @ axes).T, len(where)).lerp(
-                quantiles((colours @ axes).T, len(where)), job.blend
+                quantiles((colors @ axes).T, len(where)), job.style_share
             )
             terms.append((area, goal))
             places.append(where)
@@ -61,10 +62,7 @@ class ColorDistribution(Loss):
 
         def objective(view: View) -> Tensor:
             parts = (axes.T @ view[PIXELS][:, rows, columns]).split([len(where) for where in places], 1)
-            errors = [
-                area * (x.gather(1, ranks(x)) - goal).square().mean()
-                for x, (area, goal) in zip(parts, terms, strict=True)
-            ]
+            errors = [area * sliced_distance(x, goal) for x, (area, goal) in zip(parts, terms, strict=True)]
             return torch.stack(errors).sum() / variance
 
         return objective

@@ -1,4 +1,4 @@
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from torch import Tensor
 
@@ -8,7 +8,7 @@ from ..core.job import Job
 from ..core.loss import Additive, Layers, Loss
 from ..core.method import AnyMethod
 from ..core.view import View
-from ..ops.rows import squared_distance
+from ..nn.losses.content import ContentForm, content_error, content_sums, energy
 
 
 class Content(Loss):
@@ -18,7 +18,8 @@ class Content(Loss):
     additive: ClassVar[bool] = True
 
     layers: Layers = ("relu4_2",)
-    form: Literal["relative", "caffe", "cosine"] = "relative"
+    """The backbone's layers to compare. Deeper ones see larger shapes."""
+    form: ContentForm = "relative"
     """relative: squared error over the content's mean square. caffe: at Caffe scale. cosine: blind to contrast."""
     target: AnyMethod | None = None
     """A method whose result is kept in place of the content."""
@@ -30,31 +31,18 @@ class Content(Loss):
     def bind(self, job: Job, context: Context) -> Additive:
         goals = whole(self.target.run(job, context) if self.target else job.content.pixels, self.layers, context)
         gains = {layer: context.backbone.caffe_gain(layer) for layer in goals}
-        # The floor, a small part of a photograph's usual energy, keeps a flat content from weighing without bound.
-        energies = {layer: goal.square().mean() + (50 / gains[layer]) ** 2 for layer, goal in goals.items()}
+        energies = {layer: energy(goal, gains[layer]) for layer, goal in goals.items()}
 
         def sums(view: View) -> list[Tensor]:
             found = []
             for layer, goal in goals.items():
                 ours, theirs = view.owned(view[layer], layer), view.owned(view.seen(goal, layer), layer)
-                both = (
-                    [(ours * theirs).sum(), ours.square().sum()]
-                    if self.form == "cosine"
-                    else [squared_distance(ours, theirs)]
-                )
-                found += [part / goal.numel() for part in both]
+                found += [part / goal.numel() for part in content_sums(ours, theirs, self.form)]
             return found
 
         def value(sums: list[Tensor]) -> Tensor:
-            if self.form == "cosine":
-                terms = [
-                    1 - sums[2 * i] * (sums[2 * i + 1] * e + 1e-12).rsqrt() for i, e in enumerate(energies.values())
-                ]
-            else:
-                terms = [
-                    s * gains[k] ** 2 if self.form == "caffe" else s / energies[k]
-                    for k, s in zip(goals, sums, strict=True)
-                ]
+            each = len(sums) // len(goals)
+            terms = [content_error(sums[i * each :], energies[k], gains[k], self.form) for i, k in enumerate(goals)]
             return sum(terms[1:], terms[0])
 
         return Additive(sums, value)

@@ -7,21 +7,14 @@ from torch import Tensor
 
 from ..core.context import Context
 from ..core.features import whole
-from ..core.job import Job, Regions, positions, select, whole_donors
+from ..core.job import Job, Regions, positions, select, whole_exemplars
 from ..core.loss import Layers, Loss, Objective
 from ..core.view import View, layer_size
-from ..ops.rows import as_rows, cosines
+from ..nn.losses.contextual import contextual
+from ..ops.rows import as_rows
 from ..ops.sampling import drawn, pooled
 
 _FEWEST = 4
-
-
-def contextual(ours: Tensor, theirs: Tensor, bandwidth: float) -> Tensor:
-    """Return −log CX for `(N, C)` and target `(M, C)` vectors: low when each target is some vector's clear best."""
-    centre = theirs.mean(0)
-    distances = (0.5 - 0.5 * cosines(ours - centre, theirs - centre)).clamp(min=0)
-    affinity = (distances * (-1 / bandwidth / (distances.min(1, keepdim=True).values + 1e-5))).softmax(1)
-    return -affinity.max(0).values.mean().log()
 
 
 class _Sets(NamedTuple):
@@ -39,7 +32,9 @@ class Contextual(Loss):
     name: ClassVar[str] = "contextual"
 
     layers: Layers = ("relu3_1", "relu4_1")
+    """The backbone's layers to compare. Deeper ones see larger shapes."""
     to: Literal["style", "content"] = "style"
+    """Whose features are matched."""
     bandwidth: float = Field(0.5, ge=0.01, le=10)
     """The paper's h. Smaller is more selective."""
     samples: int = Field(1024, ge=16, le=8192)
@@ -47,6 +42,7 @@ class Contextual(Loss):
     resample: bool = False
     """Draw other positions at every step. That suits Adam but not L-BFGS."""
     regions: Regions = "ignore"
+    """Which regions it treats one by one: all, only the paired or the unmapped, or none (ignore)."""
 
     @property
     def keeps_content(self) -> bool:
@@ -58,13 +54,13 @@ class Contextual(Loss):
 
     def _to_styles(self, job: Job, context: Context) -> list[_Sets]:
         matches, found = job.matches(self.regions), []
-        maps = {donor.style: whole(donor.pixels, self.layers, context) for donor in whole_donors(matches)}
+        maps = {exemplar.style: whole(exemplar.pixels, self.layers, context) for exemplar in whole_exemplars(matches)}
         for match, layer in itertools.product(matches, self.layers):
-            parts = [donor.rows(maps[donor.style][layer]) for donor in match.donors]
+            parts = [exemplar.rows(maps[exemplar.style][layer]) for exemplar in match.exemplars]
             where = positions(job.content, match.label, layer_size(job.size, layer))
             theirs = pooled(parts, match.weights, min(map(len, parts)) * len(parts))
             if len(theirs) >= _FEWEST and (where is None or len(where) >= _FEWEST):
-                found.append(_Sets(match.area * job.blend**2, layer, where, theirs))
+                found.append(_Sets(match.area * job.style_share**2, layer, where, theirs))
         return found
 
     def bind(self, job: Job, context: Context) -> Objective:

@@ -1,17 +1,16 @@
 from typing import ClassVar
 
-import torch
 from pydantic import Field
-from torch import Tensor
 
 from ..core.context import Context
+from ..core.correspondence import SCENERY_HOLD
 from ..core.job import Job
 from ..core.loss import Loss, Objective
 from ..core.matching import correspond
-from ..core.view import View
-from ..nets.vgg import PIXELS
-from ..ops.resample import luma
-from .variation import differences
+from ..nn import EdgeLoss
+
+_DRAWING_HOLD = 2
+"""What is added to the weight of edges under a drawing."""
 
 
 class Edges(Loss):
@@ -33,17 +32,9 @@ class Edges(Loss):
         return True
 
     def bind(self, job: Job, context: Context) -> Objective:
-        goal = torch.cat(differences(luma(job.content.pixels)))
-        emphasis = (goal.square().sum(0) + 0.02**2) ** (-self.softening / 2)
-        weight = torch.ones_like(goal[0, 0, 0])
-        if self.focus is not None:
-            found = correspond(job, context)
-            emphasis = emphasis * found.importance(job.size, self.focus).sqrt()
-            weight = 1 + (0.7 * found.scenery).maximum(2 * found.drawing)
-        goal = goal * emphasis
-
-        def objective(view: View) -> Tensor:
-            ours = torch.cat(differences(luma(view[PIXELS]))) * emphasis
-            return weight * (1 - (ours * goal).mean() * (ours.square().mean() * goal.square().mean() + 1e-14).rsqrt())
-
-        return objective
+        if self.focus is None:
+            return EdgeLoss(job.content.pixels, self.softening)
+        found = correspond(job, context)
+        loss = EdgeLoss(job.content.pixels, self.softening, found.importance(job.size, self.focus))
+        weight = 1 + (SCENERY_HOLD * found.scenery).maximum(_DRAWING_HOLD * found.drawing)
+        return lambda view: weight * loss(view)

@@ -1,27 +1,19 @@
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Self
 
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
 from ..core.context import Context
-from ..core.features import Region, add_up, as_moments, donor_moments, region_moments, region_sums, views
+from ..core.features import Region, add_up, as_moments, exemplar_moments, region_moments, region_sums, views
 from ..core.job import Job, Match, MatchedRegions
 from ..core.loss import Additive, Layers, Loss
 from ..core.matched import Partition, taken_moments
 from ..core.matching import correspond
+from ..nn.losses.gram import GRAM_LAYERS, GramForm, gram_distance
 from ..ops.moments import Moments, mixture
-
-
-def relative_distance(ours: Moments, goal: Moments, floor: float | Tensor) -> Tensor:
-    """Compare moments in units of each goal channel's RMS, so that no weights file or style sets the scale."""
-    energy = goal.gram.diagonal()
-    units = (energy + 0.1 * energy.mean() + floor).rsqrt()
-    scale = units.outer(units)
-    grams = ((ours.gram - goal.gram) * scale).square().sum() / (goal.gram * scale).square().sum().clamp(min=1)
-    return grams + ((ours.mean - goal.mean) * units).square().mean()
 
 
 class Gram(Loss):
@@ -34,16 +26,17 @@ class Gram(Loss):
     name: ClassVar[str] = "gram"
     additive: ClassVar[bool] = True
 
-    layers: Layers = ("relu1_1", "relu2_1", "relu3_1", "relu4_1", "relu5_1")
+    layers: Layers = GRAM_LAYERS
     """Deeper layers carry larger motifs."""
     layer_weights: tuple[Annotated[float, Field(ge=0)], ...] = ()
     """One for each layer; all 1 if left out."""
-    form: Literal["relative", "gatys", "mean"] = "relative"
+    form: GramForm = "relative"
     """relative: free of scale. gatys: Eq. 4. mean: mean((ΔG/C)²), as in most programs.
 
     The last two are at Caffe scale.
     """
     regions: MatchedRegions = "all"
+    """Which regions it treats one by one: all, only the paired or the unmapped, or none (ignore); or those matched."""
     emphasis: float | None = Field(None, gt=0, le=4)
     """If given, the factor on the style's features. A little over 1 makes up the contrast that few steps leave out."""
 
@@ -58,36 +51,29 @@ class Gram(Loss):
         return [Moments(factor * goal.mean, factor**2 * goal.gram) for goal in goals] if factor else goals
 
     def _goals(self, match: Match, job: Job, context: Context) -> list[Moments]:
-        by_layer = zip(*(donor_moments(donor, self.layers, context) for donor in match.donors), strict=True)
+        by_layer = zip(*(exemplar_moments(exemplar, self.layers, context) for exemplar in match.exemplars), strict=True)
         goals = self._emphasised([mixture(list(parts), match.weights) for parts in by_layer])
-        if job.blend < 1:
+        if job.style_share < 1:
             own = region_moments(job.content, job.size, self.layers, context)[match.label]
-            goals = [start.towards(goal, job.blend) for start, goal in zip(own, goals, strict=True)]
+            goals = [start.towards(goal, job.style_share) for start, goal in zip(own, goals, strict=True)]
         return goals
-
-    def _distance(self, ours: Moments, goal: Moments, gain: float) -> Tensor:
-        if self.form == "relative":
-            return relative_distance(ours, goal, floor=(10 / gain) ** 2)
-        error = ((ours.gram - goal.gram) * gain**2).square().mean()
-        return error / 4 if self.form == "gatys" else error / len(goal.mean) ** 2
 
     def _matched(self, job: Job, context: Context) -> Additive:
         found = correspond(job, context)
         partition, areas, blankness = Partition(found, job.size, self.layers), found.areas, found.blankness
         goals = self._emphasised(taken_moments(found, job, self.layers, context))
-        if job.blend < 1:
+        if job.style_share < 1:
             own = as_moments(add_up(map(partition.sums, views(job.content.pixels, self.layers, context))))
-            goals = [start.towards(goal, job.blend) for start, goal in zip(own, goals, strict=True)]
+            goals = [start.towards(goal, job.style_share) for start, goal in zip(own, goals, strict=True)]
         weights, distances = [], list[Callable[[Moments, Moments], Tensor]]()
         for index, layer in enumerate(self.layers):
             counts, weight = partition.counts[layer], self.layer_weights[index] if self.layer_weights else 1
             # A blank region sees its subject's outline, and would blur that away to match a bare part of the style.
             weights += [weight * n / sum(counts) * (1 - blank) ** 2 for n, blank in zip(counts, blankness, strict=True)]
-            if self.form == "relative":  # In its own tiny units, a plain region would stall the descent of the rest.
-                energy = mixture(goals[index * len(areas) :][: len(areas)], areas).gram.diagonal().mean()
-                distances += [partial(relative_distance, floor=energy / 2 + 1e-6)] * len(areas)
-            else:
-                distances += [partial(self._distance, gain=context.backbone.caffe_gain(layer))] * len(areas)
+            # In its own tiny units, a plain region would stall the descent of the rest.
+            floor = mixture(goals[index * len(areas) :][: len(areas)], areas).gram.diagonal().mean() / 2 + 1e-6
+            gain = 1.0 if self.form == "relative" else context.backbone.caffe_gain(layer)
+            distances += [partial(gram_distance, form=self.form, gain=gain, floor=floor)] * len(areas)
 
         def value(sums: list[Tensor]) -> Tensor:
             terms = zip(weights, distances, as_moments(sums), goals, strict=True)
@@ -109,7 +95,7 @@ class Gram(Loss):
         def value(sums: list[Tensor]) -> Tensor:
             terms = zip(weights, as_moments(sums), goals, gains, strict=True)
             return sum(
-                (weight * self._distance(ours, goal, gain) for weight, ours, goal, gain in terms),
+                (weight * gram_distance(ours, goal, self.form, gain) for weight, ours, goal, gain in terms),
                 torch.zeros((), device=context.device),
             )
 

@@ -5,10 +5,7 @@ from pydantic import Field
 from ..core.context import Context
 from ..core.job import Job
 from ..core.loss import Loss, Objective
-from ..nets.vgg import PIXELS
-from ..ops.matting import Laplacian
-
-_REFERENCE_PIXELS = 700 * 467
+from ..nn import MattingLoss
 
 
 class Matting(Loss):
@@ -20,7 +17,7 @@ class Matting(Loss):
     name: ClassVar[str] = "matting"
 
     epsilon: float = Field(1e-7, ge=1e-12, le=1)
+    """The ridge on each window's fit. More leaves faint detail freer."""
 
     def bind(self, job: Job, context: Context) -> Objective:
-        laplacian, scale = Laplacian(job.original.pixels, self.epsilon), _REFERENCE_PIXELS / (job.size[0] * job.size[1])
-        return lambda view: scale * laplacian.energy(view[PIXELS])
+        return MattingLoss(job.original.pixels, self.epsilon)

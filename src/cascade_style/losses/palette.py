@@ -1,15 +1,15 @@
 from typing import ClassVar
 
-import torch.nn.functional as F
 from torch import Tensor
 
 from ..core.context import Context
 from ..core.job import Job
 from ..core.loss import Additive, Loss
-from ..core.matched import style_colours, style_variance
+from ..core.matched import style_colors, style_variance
 from ..core.view import View
-from ..nets.vgg import PIXELS
-from ..ops.palette import NearestColours, weighed
+from ..nn.losses.color import foreignness
+from ..nn.vgg import PIXELS
+from ..ops.palette import NearestColors
 
 
 class Palette(Loss):
@@ -22,13 +22,12 @@ class Palette(Loss):
     additive: ClassVar[bool] = True
 
     def bind(self, job: Job, context: Context) -> Additive:
-        nearest, content = NearestColours.of(style_colours(job)), job.content.pixels
-        scale = 4 / (content.numel() * style_variance(job))
-        allowed = (1 - job.blend) * (content - nearest(content)) if job.blend < 1 else None
+        nearest, content = NearestColors.of(style_colors(job)), job.content.pixels
+        scale = 1 / (content.numel() * style_variance(job))
+        allowed = (1 - job.style_share) * (content - nearest(content)) if job.style_share < 1 else None
 
         def sums(view: View) -> list[Tensor]:
             x = view[PIXELS] if allowed is None else view[PIXELS] - view.seen(allowed, PIXELS)
-            x = F.avg_pool2d(view.owned(x, PIXELS), 2)
-            return [scale * weighed(x - nearest(x.detach())).square().sum()]
+            return [scale * foreignness(view.owned(x, PIXELS), nearest)]
 
         return Additive(sums)

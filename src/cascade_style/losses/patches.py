@@ -6,10 +6,12 @@ from torch import Tensor
 
 from ..core.context import Context
 from ..core.features import gathered, whole
-from ..core.job import Job, whole_donors
+from ..core.job import Job, whole_exemplars
 from ..core.loss import Additive, Layers, Loss
-from ..core.patch_bank import PatchBank, Search
+from ..core.patch_bank import patch_bank, region_shares
 from ..core.view import View, layer_size
+from ..nn.losses.patches import PatchForm, patch_unit
+from ..nn.patch_bank import Search
 from ..ops.rows import squared_distance
 from ..ops.tiles import Tile
 
@@ -25,10 +27,13 @@ class Patches(Loss):
     additive: ClassVar[bool] = True
 
     layers: Layers = ("relu3_1", "relu4_1")
-    form: Literal["relative", "caffe"] = "relative"
+    """The backbone's layers to compare. Deeper ones see larger shapes."""
+    form: PatchForm = "relative"
     """Each layer's mean squared error, over the style's mean square or at Caffe scale."""
     stride: int = Field(1, ge=1, le=3)
+    """Positions between one of the picture's patches and the next."""
     style_stride: int = Field(1, ge=1, le=8)
+    """The same for the style's."""
     dimensions: int = Field(32, ge=0)
     """Match on this many principal components of each position; 0 is all of them."""
     rematch: int = Field(5, ge=1, le=100)
@@ -40,6 +45,7 @@ class Patches(Loss):
     borders: bool = True
     """Use the style's outermost patches too. A frame or a scan's edge there can come out as a band."""
     regions: Literal["ignore", "all"] = "all"
+    """Whether masks steer the matching."""
     mask_weight: float = Field(10.0, ge=0, le=1000)
     """How much lying in the right region counts, against a likeness of at most 1: the paper's λ."""
 
@@ -58,24 +64,24 @@ class Patches(Loss):
             borders=self.borders,
         )
         matches = job.matches(self.regions)
-        maps = {donor.style: whole(donor.pixels, self.layers, context) for donor in whole_donors(matches)}
-        banks = {k: PatchBank(matches, lambda donor, k=k: maps[donor.style][k], search) for k in self.layers}  # type: ignore[misc]
-        regions = {layer: bank.regions(job, layer_size(job.size, layer)) for layer, bank in banks.items()}
+        maps = {exemplar.style: whole(exemplar.pixels, self.layers, context) for exemplar in whole_exemplars(matches)}
+        banks = {k: patch_bank(matches, lambda exemplar, k=k: maps[exemplar.style][k], search) for k in self.layers}  # type: ignore[misc]
+        regions = {layer: region_shares(job, matches, layer_size(job.size, layer)) for layer in banks}
         scales = {}
         for layer, bank in banks.items():
             gain, (height, width) = context.backbone.caffe_gain(layer), layer_size(job.size, layer)
-            unit = gain**-2 if self.form == "caffe" else bank.rows.square().mean() + (50 / gain) ** 2
-            scales[layer] = job.blend**2 / (unit * height * width * bank.rows.shape[1])
+            unit = patch_unit(bank, gain, self.form)
+            scales[layer] = job.style_share**2 / (unit * height * width * bank.rows.shape[1])
         goals: dict[tuple[str, Tile | None], tuple[int, Tensor]] = {}
-        handicaps: dict[str, Tensor] = {}
+        variety_biass: dict[str, Tensor] = {}
 
         def survey(views: Iterator[View], step: int) -> None:
             """Which of the style's patches are neglected is a fact about the whole picture."""
-            if self.variety and not (handicaps and step % self.rematch):
+            if self.variety and not (variety_biass and step % self.rematch):
                 placed = {layer: bank.sample(layer_size(job.size, layer)) for layer, bank in banks.items()}
                 vectors = gathered(views, {layer: where.flatten() for layer, where in placed.items()}, job.size)
-                handicaps.update(
-                    {k: bank.handicap_from(vectors[k], placed[k], regions[k]) for k, bank in banks.items()}
+                variety_biass.update(
+                    {k: bank.variety_bias_from(vectors[k], placed[k], regions[k]) for k, bank in banks.items()}
                 )
 
         def error(view: View, layer: str) -> Tensor:
@@ -83,7 +89,7 @@ class Patches(Loss):
             if key not in goals or goals[key][0] != era:
                 masks = None if masks is None else view.seen(masks, layer)
                 origin = layer_size(view.tile.origin if view.tile else (0, 0), layer)
-                swapped = banks[layer].swap(view[layer].detach(), masks, handicaps.get(layer), origin)
+                swapped = banks[layer].swap(view[layer].detach(), masks, variety_biass.get(layer), origin)
                 goals[key] = era, view.owned(swapped, layer)
             return scales[layer] * squared_distance(view.owned(view[layer], layer), goals[key][1])
 

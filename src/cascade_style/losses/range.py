@@ -6,8 +6,8 @@ from ..core.context import Context
 from ..core.job import Job
 from ..core.loss import Additive, Loss
 from ..core.view import View
-from ..nets.vgg import PIXELS
-from ..ops.rows import squared_distance
+from ..nn.losses.pixels import overshoot
+from ..nn.vgg import PIXELS
 
 
 class Range(Loss):
@@ -18,7 +18,6 @@ class Range(Loss):
 
     def bind(self, job: Job, context: Context) -> Additive:
         def sums(view: View) -> list[Tensor]:
-            x = view.owned(view[PIXELS], PIXELS)
-            return [squared_distance(x, x.detach().clamp(0, 1)) / job.content.pixels.numel()]
+            return [overshoot(view.owned(view[PIXELS], PIXELS)) / job.content.pixels.numel()]
 
         return Additive(sums)

@@ -1,7 +1,6 @@
 from typing import ClassVar
 
 import torch
-import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
@@ -11,8 +10,8 @@ from ..core.features import whole
 from ..core.job import Job, select
 from ..core.loss import Layers, Loss, Objective
 from ..core.view import View
-from ..ops.columns import agreement, turned
-from ..ops.patches import nearest
+from ..nn.losses.neighbors import centred_units, nearest_units, splitting_error
+from ..ops.columns import turned
 from ..ops.rows import as_rows
 from ..ops.sampling import drawn, pooled
 
@@ -28,6 +27,7 @@ class Splitting(Loss):
     bind_cost: ClassVar[float] = 2.0
 
     layers: Layers = ("relu1_1", "relu2_1", "relu3_1", "relu4_1")
+    """The backbone's layers to compare. Deeper ones see larger shapes."""
     turns: Turns = "rotated"
     """The positions in which the style is read."""
     samples: int = Field(4096, ge=16, le=65536)
@@ -41,13 +41,13 @@ class Splitting(Loss):
 
     def _banks(self, job: Job, context: Context) -> dict[str, Tensor]:
         parts, turns = {layer: list[Tensor]() for layer in self.layers}, TURNS[self.turns]
-        for donor in job.matches("ignore")[0].donors:
+        for exemplar in job.matches("ignore")[0].exemplars:
             for turn in turns:
-                for layer, x in whole(turned(donor.pixels, turn), self.layers, context).items():
+                for layer, x in whole(turned(exemplar.pixels, turn), self.layers, context).items():
                     wanted = min(x[0].numel(), 2 * self.samples // len(turns))
-                    parts[layer].append(pooled([as_rows(x)], [donor.weight], wanted))
+                    parts[layer].append(pooled([as_rows(x)], [exemplar.weight], wanted))
         joined = {layer: torch.cat(rows) for layer, rows in parts.items()}
-        return {layer: F.normalize(rows - rows.mean(0), dim=1) for layer, rows in joined.items()}
+        return {layer: centred_units(rows) for layer, rows in joined.items()}
 
     def bind(self, job: Job, context: Context) -> Objective:
         banks, matched = self._banks(job, context), dict[str, tuple[int, Tensor, Tensor]]()
@@ -56,13 +56,11 @@ class Splitting(Loss):
             if layer not in matched or matched[layer][0] != era:
                 count, generator = x[0].numel(), context.generator(self.name, layer, era)
                 where = drawn(count, min(count, self.samples), generator, x.device)
-                rows = select(x.detach(), where)
-                matched[layer] = era, where, banks[layer][nearest(rows - rows.mean(0), banks[layer])[1]]
+                matched[layer] = era, where, nearest_units(select(x.detach(), where), banks[layer])
             _, where, goals = matched[layer]
-            rows = select(x, where)
-            return 1 - agreement(rows - rows.mean(0), torch.zeros_like(goals[0]), goals)
+            return splitting_error(select(x, where), goals)
 
         def objective(view: View) -> Tensor:
-            return job.blend**2 * torch.stack([error(view[k], k, view.step // self.rematch) for k in banks]).sum()
+            return job.style_share**2 * torch.stack([error(view[k], k, view.step // self.rematch) for k in banks]).sum()
 
         return objective

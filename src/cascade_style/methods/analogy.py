@@ -5,18 +5,22 @@ from pydantic import Field
 from torch import Tensor
 
 from ..core.context import Context
+from ..core.environment import Environment
 from ..core.job import Job
 from ..core.method import Method, area
 from ..kernels.buffers import recycling
-from ..nets.encoder import tap
-from ..nets.vgg import PIXELS, Features
+from ..nn.encoder import tap
+from ..nn.vgg import PIXELS, Features
 from ..ops.fields import comparable, enlarged, exhaustive, refine, vote
 from ..ops.resample import Size, at_most, resize, size_of, workable
 from ..ops.rows import squared_distance
 from .optimize.descent import LBFGS
 
 _PATCH, _RADIUS = {5: 3, 4: 3, 3: 3, 2: 5, 1: 5}, {4: 6, 3: 6, 2: 4, 1: 4}
-_KEPT = {4: 0.7, 3: 0.6, 2: 0.5, 1: 0.0}
+_KEPT, _KEPT_BY_PRESET = {4: 0.7, 3: 0.6, 2: 0.5, 1: 0.0}, 0.1
+"""The paper's α at each level, and what each of its presets adds."""
+_STRONG = 0.05
+"""The paper's τ: the share of the range of energy from which a feature counts as structure."""
 
 
 def _layer(level: int) -> str:
@@ -35,6 +39,7 @@ class Analogy(Method):
     steps: int = Field(30, ge=0, le=1000)
     """For inverting each level's features."""
     sweeps: int = Field(4, ge=1, le=100)
+    """PatchMatch's passes at each level."""
 
     @property
     def mixes_styles(self) -> bool:
@@ -44,7 +49,7 @@ class Analogy(Method):
     def needs(self) -> set[str]:
         return {tap(level) for level in _PATCH}
 
-    def work(self, size: Size, context: Context) -> float:
+    def work(self, size: Size, context: Environment) -> float:
         return area(at_most(size, self.match_size)) * (3 * context.steps(self.steps) + 3 * context.steps(self.sweeps))
 
     def footprint(self, size: Size) -> float:
@@ -68,7 +73,7 @@ class Analogy(Method):
                     )
                     (gradient,) = torch.autograd.grad(error, z)
                 z = descent.step(z.detach(), gradient.contiguous(), step)
-                context.advance(3 / 8 * area(size_of(own[PIXELS])))
+                context.progress.advance(3 / 8 * area(size_of(own[PIXELS])))
         return context.backbone(z.permute(2, 0, 1), [middle], source=shallow)[middle]
 
     def _refined(self, ours: Tensor, theirs: Tensor, field: Tensor, was: Size, level: int, context: Context) -> Tensor:
@@ -77,17 +82,17 @@ class Analogy(Method):
         sweeps, generator = context.steps(self.sweeps), context.generator("analogy", level)
         return refine(ours, theirs, field, _PATCH[level], _RADIUS[level], sweeps, generator)
 
-    def _blend(self, own: Tensor, warped: Tensor, level: int, strength: float) -> Tensor:
+    def _with_structure(self, own: Tensor, warped: Tensor, level: int, strength: float) -> Tensor:
         """Keep a picture's own features where they are strong: that is its structure."""
-        energy, kept = own.square().sum(0), _KEPT[level] + 0.1 * (self.preset - 1)
-        strong = energy - energy.min() >= 0.05 * (energy.max() - energy.min())
+        energy, kept = own.square().sum(0), _KEPT[level] + _KEPT_BY_PRESET * (self.preset - 1)
+        strong = energy - energy.min() >= _STRONG * (energy.max() - energy.min())
         return warped.lerp(own, strong * kept ** max(1.0, strength) ** 2)
 
     def apply(self, job: Job, context: Context) -> Tensor:
         small = job.resized(workable(at_most(job.size, self.match_size)))
-        (donor,) = small.matches("ignore")[0].donors
-        donor = donor._replace(size=at_most(donor.size, 2 * self.match_size))
-        real = [context.backbone(pixels, self.needs) for pixels in (small.content.pixels, donor.pixels)]
+        (exemplar,) = small.matches("ignore")[0].exemplars
+        exemplar = exemplar._replace(size=at_most(exemplar.size, 2 * self.match_size))
+        real = [context.backbone(pixels, self.needs) for pixels in (small.content.pixels, exemplar.pixels)]
         latent, fields = [features[tap(5)] for features in real], list[Tensor]()
         for level, side in _PATCH.items():
             a, b = comparable([real[0][tap(level)], latent[0]], [latent[1], real[1][tap(level)]])
@@ -102,9 +107,11 @@ class Analogy(Method):
                 ]
             if level > 1:
                 warped = [self._invert(fields[i], real[1 - i], real[i], level, context) for i in range(2)]
-                latent = [self._blend(real[i][tap(level - 1)], warped[i], level - 1, job.strength) for i in range(2)]
-        source = resize(donor.style.pixels, workable(donor.size, max(job.size) / max(small.size)))
+                latent = [
+                    self._with_structure(real[i][tap(level - 1)], warped[i], level - 1, job.strength) for i in range(2)
+                ]
+        source = resize(exemplar.style.pixels, workable(exemplar.size, max(job.size) / max(small.size)))
         painted = vote(
-            enlarged(fields[0], donor.size, job.size, size_of(source)), source, 3 if job.size == small.size else 5
+            enlarged(fields[0], exemplar.size, job.size, size_of(source)), source, 3 if job.size == small.size else 5
         )
-        return job.content.pixels.lerp(painted, job.blend)
+        return job.content.pixels.lerp(painted, job.style_share)

@@ -6,10 +6,11 @@ from pydantic import Field
 from torch import Tensor
 
 from ..core.context import Context
+from ..core.environment import Environment
 from ..core.job import Job
-from ..core.matched import style_colours
+from ..core.matched import style_colors
 from ..core.method import Method, area
-from ..ops.moments import moments, whiten_and_colour
+from ..ops.moments import moments, whiten_and_color
 from ..ops.resample import Size, size_of
 from ..ops.rows import as_map, as_rows
 from ..ops.spaces import from_oklab, to_oklab
@@ -39,22 +40,22 @@ class Chroma(Method):
     passes: int = Field(5, ge=0, le=50)
     """Times that the hues are smoothed within the picture's strokes."""
 
-    def work(self, size: Size, context: Context) -> float:
+    def work(self, size: Size, context: Environment) -> float:
         return 0.2 * area(size)
 
     def footprint(self, size: Size) -> float:
         return 100 * size[0] * size[1]
 
     def apply(self, job: Job, context: Context) -> Tensor:
-        pixels, style = job.content.pixels, to_oklab(style_colours(job))
+        pixels, style = job.content.pixels, to_oklab(style_colors(job))
         ours, (low, high), goal = to_oklab(as_rows(pixels)), style.aminmax(dim=0), moments(style[:, 1:])
         if goal.covariance.abs().max() < _MONOCHROME:
-            lab = context.hold(self, lambda: whiten_and_colour(moments(ours), moments(style), _RIDGE))(ours)
+            lab = job.fitted.take(self, lambda: whiten_and_color(moments(ours), moments(style), _RIDGE))(ours)
         else:
             hues = to_oklab(as_rows(job.original.pixels))[:, 1:]
-            chroma = as_map(context.hold(self, lambda: whiten_and_colour(moments(hues), goal, _RIDGE))(hues), pixels)
+            chroma = as_map(job.fitted.take(self, lambda: whiten_and_color(moments(hues), goal, _RIDGE))(hues), pixels)
             lightness = as_map(ours[:, :1].clamp(low[0], high[0]), pixels)
             for _ in range(self.passes):
                 chroma = _smoothed(chroma, lightness)
             lab = as_rows(torch.cat([lightness, chroma]))
-        return pixels.lerp(as_map(from_oklab(lab.clamp(low, high)), pixels), job.blend)
+        return pixels.lerp(as_map(from_oklab(lab.clamp(low, high)), pixels), job.style_share)

@@ -5,11 +5,12 @@ from pydantic import Field
 from torch import Tensor
 
 from ..core.context import Context
-from ..core.job import Donor, Job, Match, positions, select
+from ..core.environment import Environment
+from ..core.job import Exemplar, Job, Match, region_rows
 from ..core.method import Method, area
 from ..core.picture import Picture
-from ..ops.colour import Curves
-from ..ops.local_affine import recolour
+from ..ops.color import Curves
+from ..ops.local_affine import recolor
 from ..ops.moments import Affine, Moments, mixture, moments, transport
 from ..ops.resample import Size, at_most
 from ..ops.rows import as_map, as_rows
@@ -19,27 +20,27 @@ _SAMPLE_SIDE = 512
 _RIDGE = 0.015**2  # Differences much fainter than this are noise, and are not stretched.
 
 
-def _colours(picture: Picture, label: str | None) -> Moments:
+def _colors(picture: Picture, label: str | None) -> Moments:
     def measure() -> Moments:
         small = picture.resized(at_most(picture.size, _SAMPLE_SIDE))
-        return moments(select(small.pixels, positions(small, label, small.size)).cpu().double())
+        return moments(region_rows(small.pixels, small, label).cpu().double())
 
     return picture.remember(("colours", label), measure)
 
 
-def colour_map(content: Picture, match: Match) -> Affine:
-    goal = mixture([_colours(donor.style, donor.label) for donor in match.donors], match.weights)
-    return transport(_colours(content, match.label), goal, _RIDGE)
+def color_map(content: Picture, match: Match) -> Affine:
+    goal = mixture([_colors(exemplar.style, exemplar.label) for exemplar in match.exemplars], match.weights)
+    return transport(_colors(content, match.label), goal, _RIDGE)
 
 
 def tone_curves(pixels: Tensor, match: Match, amount: float) -> Curves:
     """Return curves that go `amount` of the way from a picture's histograms to those of its styles."""
 
-    def palette(donor: Donor) -> Tensor:
-        return donor.remember("palette", lambda: pooled([donor.rows(donor.pixels)], [1], 8192))
+    def palette(exemplar: Exemplar) -> Tensor:
+        return exemplar.remember("palette", lambda: pooled([exemplar.rows(exemplar.pixels)], [1], 8192))
 
     return Curves.between(
-        as_rows(pixels), pooled([palette(donor) for donor in match.donors], match.weights, 8192), amount
+        as_rows(pixels), pooled([palette(exemplar) for exemplar in match.exemplars], match.weights, 8192), amount
     )
 
 
@@ -49,6 +50,7 @@ class Color(Method):
     name: ClassVar[str] = "color"
 
     regions: Literal["ignore", "all"] = "all"
+    """Whether each region has a map of its own."""
     curves: float = Field(0.0, ge=0, le=1)
     """Without regions, how far to go on and match each channel's histogram.
 
@@ -63,16 +65,18 @@ class Color(Method):
     def uses_masks(self) -> bool:
         return self.regions == "all"
 
-    def work(self, size: Size, context: Context) -> float:
+    def work(self, size: Size, context: Environment) -> float:
         return 0.03 * area(size)
 
     def apply(self, job: Job, context: Context) -> Tensor:
-        maps = context.hold(self, lambda: [colour_map(job.content, match) for match in job.matches(self.regions)])
+        maps = job.fitted.take(self, lambda: [color_map(job.content, match) for match in job.matches(self.regions)])
         changes = torch.stack([torch.cat([m.matrix - torch.eye(3), m.bias[None]]).T for m in maps]).float()
-        pixels = recolour(
+        pixels = recolor(
             job.content.pixels, changes[:, None, None, None], job.original.blend() if len(maps) > 1 else None
         )
         if not self.curves or len(maps) > 1:
             return pixels
-        curves = context.hold((self, "curves"), lambda: tone_curves(pixels, job.matches(self.regions)[0], self.curves))
+        curves = job.fitted.take(
+            (self, "curves"), lambda: tone_curves(pixels, job.matches(self.regions)[0], self.curves)
+        )
         return as_map(curves(as_rows(pixels)), pixels)

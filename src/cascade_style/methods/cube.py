@@ -3,6 +3,7 @@ from typing import ClassVar
 from torch import Tensor
 
 from ..core.context import Context
+from ..core.environment import Environment
 from ..core.job import Job
 from ..core.method import Method, area
 from ..ops.lut import Lut
@@ -18,7 +19,7 @@ class Cube(Method):
     def keeps_photograph(self) -> bool:
         return True
 
-    def work(self, size: Size, context: Context) -> float:
+    def work(self, size: Size, context: Environment) -> float:
         return 0.01 * area(size)
 
     def lut(self, job: Job, context: Context) -> Lut | None:

@@ -5,11 +5,12 @@ from pydantic import Field
 from torch import Tensor
 
 from ..core.context import Context
+from ..core.environment import Environment
 from ..core.job import Job
-from ..core.matched import style_colours
+from ..core.matched import style_colors
 from ..core.matching import correspond
 from ..core.method import Method, area
-from ..ops.palette import flat_areas, main_colours
+from ..ops.palette import flat_areas, main_colors
 from ..ops.resample import Size, resize
 
 
@@ -29,7 +30,7 @@ class Flatten(Method):
     def needs(self) -> set[str]:
         return {"dino"}
 
-    def work(self, size: Size, context: Context) -> float:
+    def work(self, size: Size, context: Environment) -> float:
         return 0.3 * area(size)
 
     def footprint(self, size: Size) -> float:
@@ -40,6 +41,6 @@ class Flatten(Method):
         if not found.flatness:
             return pixels
         spared = (self.spare_focus * found.focus * (1 - found.smooth)).maximum(found.blank)
-        share = job.blend * found.flatness * (1 - spared)
-        flat = flat_areas(pixels, main_colours(style_colours(job), self.colors), self.sigma)
+        share = job.style_share * found.flatness * (1 - spared)
+        flat = flat_areas(pixels, main_colors(style_colors(job), self.colors), self.sigma)
         return torch.lerp(pixels, flat, resize(share, job.size, "bilinear"))

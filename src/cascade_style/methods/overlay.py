@@ -5,9 +5,10 @@ from pydantic import Field
 from torch import Tensor
 
 from ..core.context import Context
+from ..core.environment import Environment
 from ..core.job import Job
 from ..core.matching import correspond
-from ..core.method import AnyMethod, Method
+from ..core.method import AnyMethod, Method, cost
 from ..ops.resample import Size, blur, resize
 
 
@@ -19,6 +20,7 @@ class Overlay(Method):
     detail: AnyMethod
     """The method whose detail is taken."""
     amount: float = Field(1.0, ge=0, le=1)
+    """The share of the detail that is taken."""
     sigma: float = Field(4.0, ge=0.3, le=32)
     """The blur, in pixels, that parts detail from broad tones."""
     spare_focus: float = Field(0.0, ge=0, le=1)
@@ -45,11 +47,14 @@ class Overlay(Method):
     def needs(self) -> set[str]:
         return self.detail.needs | ({"dino"} if self.spare_focus or self.spare_plain else set())
 
-    def work(self, size: Size, context: Context) -> float:
-        return self.detail.cost(size, context) * self._applies(size)
+    def work(self, size: Size, context: Environment) -> float:
+        return cost(self.detail, size, context) * self._applies(size)
 
-    def memory(self, size: Size, tile_pixels: int) -> float:
-        return self.detail.memory(self._working(size), tile_pixels) * self._applies(size) + self.footprint(size)
+    def footprint(self, size: Size) -> float:
+        return self.detail.footprint(size) * self._applies(size) + super().footprint(size)
+
+    def works_in_tiles(self, size: Size) -> bool:
+        return self._applies(size) and self.detail.works_in_tiles(size)
 
     def apply(self, job: Job, context: Context) -> Tensor:
         if not self._applies(job.size):

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from ..core.column_bank import TURNS, Turns
 from ..core.context import Context
+from ..core.environment import Environment
 from ..core.job import Job
 from ..core.matching import correspond
 from ..core.method import Method, area
@@ -40,7 +41,7 @@ class Quilt(Method):
     def needs(self) -> set[str]:
         return {"dino"}
 
-    def work(self, size: Size, context: Context) -> float:
+    def work(self, size: Size, context: Environment) -> float:
         return (0.5 + 0.15 * self.rounds) * area(size)
 
     def footprint(self, size: Size) -> float:
@@ -48,15 +49,15 @@ class Quilt(Method):
         return 130 * pixels + 80 * min(_MOST_PIXELS, 8 * pixels)
 
     def apply(self, job: Job, context: Context) -> Tensor:
-        found, donors, sources, keys = correspond(job, context), job.donors, [], list[Tensor]()
-        for donor in donors:
-            offer = found.offers[donor.style].keys.cpu()
-            planes = torch.cat([donor.pixels.cpu(), cell_map(size_of(offer), donor.size) + sum(map(len, keys))])
+        found, exemplars, sources, keys = correspond(job, context), job.exemplars, [], list[Tensor]()
+        for exemplar in exemplars:
+            offer = found.offers[exemplar.style].keys.cpu()
+            planes = torch.cat([exemplar.pixels.cpu(), cell_map(size_of(offer), exemplar.size) + sum(map(len, keys))])
             # A large style is sampled, as shrinking it would lose its finest brushwork.
             planes = sampler(planes, _SAMPLE_SIDE) if planes[0].numel() > _MOST_PIXELS / 2 else planes
-            fitting = max(1, _MOST_PIXELS // (len(donors) * max(size_of(planes)) ** 2))
+            fitting = max(1, _MOST_PIXELS // (len(exemplars) * max(size_of(planes)) ** 2))
             sources.append((Source(planes[:3], planes[3:]), TURNS[self.turns][:fitting]))
             keys.append(as_rows(offer))
         pixels = resize(job.content.pixels.cpu(), workable(job.size))
         quilted = quilt(pixels, sources, found.queries.cpu(), torch.cat(keys), self.rounds)
-        return job.content.pixels.lerp(resize(quilted, job.size).to(context.device), job.blend)
+        return job.content.pixels.lerp(resize(quilted, job.size).to(context.device), job.style_share)

@@ -8,13 +8,14 @@ from pydantic import BeforeValidator, Field
 from torch import Tensor
 
 from ..core.context import Context
+from ..core.environment import Environment
 from ..core.job import Job
-from ..core.method import Method
+from ..core.method import Method, cost
 from ..core.picture import Picture
 from ..core.scenes import Scenes
 from ..core.sight import sights
 from ..losses import ColorDistribution, Haze
-from ..ops.local_affine import recolour
+from ..ops.local_affine import recolor
 from ..ops.noise import calming
 from ..ops.resample import Size, at_most, luma, resize
 from .look import Look
@@ -32,7 +33,7 @@ def _supported(grids: Tensor, support: Tensor, picture: Picture, blend: Tensor |
     pixels, support = picture.pixels, support.to(grids)
     masks = resize(torch.stack(list(picture.masks.values())), picture.size, "bilinear")
     where = (masks * support[:, None, None]).sum(0)
-    after, before = ((where * luma(x)).mean() + 0.02 for x in (recolour(pixels, grids, blend), pixels))
+    after, before = ((where * luma(x)).mean() + 0.02 for x in (recolor(pixels, grids, blend), pixels))
     exposure = ((after / before).clamp(0.1, 1.2) ** 0.5 - 1) * torch.eye(3, 4, device=grids.device)
     return exposure.expand_as(grids).lerp(grids, support.view(-1, 1, 1, 1, 1, 1))
 
@@ -46,7 +47,9 @@ class Relight(Optimize):
     name: ClassVar[str] = "relight"
 
     look: Annotated[Look, BeforeValidator(Method.parse)] = Field(default_factory=Look)
+    """The grade that it starts from."""
     variable: Annotated[Grid, BeforeValidator(Variable.parse)] = Field(default_factory=Grid)
+    """The grid of colour maps that each region gets."""
     unpaired: float = Field(0.5, ge=0, le=1)
     """How much is kept of the change to a region that the masks give no partner."""
     whole: float = Field(2.0, ge=0)
@@ -58,8 +61,8 @@ class Relight(Optimize):
     def needs(self) -> set[str]:
         return super().needs | self.look.needs
 
-    def work(self, size: Size, context: Context) -> float:
-        return super().work(size, context) + self.look.cost(size, context)
+    def work(self, size: Size, context: Environment) -> float:
+        return super().work(size, context) + cost(self.look, size, context)
 
     def _unguided(self, scenes: Scenes) -> Optimize:
         """Return the optimiser for regions that were found. They may be wrong, so the whole picture has a say too."""
@@ -70,8 +73,10 @@ class Relight(Optimize):
     def apply(self, job: Job, context: Context) -> Tensor:
         content, given = job.content.resized(at_most(job.size, _SMALL_SIDE)), bool(job.content.masks)
         if not given:  # A style with no weight must not make the scenes seem alike.
-            donors = job.donors
-            job = replace(job, styles=tuple(d.style for d in donors), style_weights=tuple(d.weight for d in donors))
+            exemplars = job.exemplars
+            job = replace(
+                job, styles=tuple(d.style for d in exemplars), style_weights=tuple(d.weight for d in exemplars)
+            )
         lut = (self.look.changed(mood=0) if given else self.look).lut(job, context)  # Masks set the mood part by part.
         small = lut.on(content.pixels)
         sight, *theirs = sights([job.content, *job.styles], context)
@@ -90,7 +95,7 @@ class Relight(Optimize):
         if all(style.grey for style in theirs):  # Any colour would be a stain.
             grids = luma(grids.movedim(-2, 0)).movedim(0, -2).expand_as(grids)
         grids = amount * _supported(grids, support, content, blend)
-        relit = recolour(lut.on(job.content.pixels), grids, blend, spare=True)
+        relit = recolor(lut.on(job.content.pixels), grids, blend, spare=True)
         if given:
             return relit
-        return recolour(relit, amount * calming(original.pixels, recolour(small, grids, blend)), spare=True)
+        return recolor(relit, amount * calming(original.pixels, recolor(small, grids, blend)), spare=True)

@@ -4,7 +4,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from ..nets.encoder import tap
+from ..nn.encoder import tap
 from ..ops.fields import comparable, enlarged, exhaustive, refine, uses, vote
 from ..ops.resample import Size, box, size_of
 from .feedforward.base import FeedForward, Pass
@@ -25,6 +25,7 @@ class Reshuffle(FeedForward):
     penalty: float = Field(0.08, ge=0, le=1)
     """What a patch's likeness loses for each fair share of use."""
     rounds: int = Field(5, ge=1, le=100)
+    """Times that the features are matched and rebuilt at each level."""
 
     @property
     def mixes_styles(self) -> bool:
@@ -33,12 +34,12 @@ class Reshuffle(FeedForward):
     def footprint(self, size: Size) -> float:
         return 1200 * size[0] * size[1]
 
-    def stylize(self, one: Pass) -> Tensor:
-        job, context = one.job, one.context
+    def stylize(self, forward: Pass) -> Tensor:
+        job, context = forward.job, forward.context
         encoder, decoder = context.trained.encoder, context.trained.decoder()
-        (donor,) = one.matches[0].donors
-        styles, start, field = encoder(donor.pixels, map(tap, _PATCH)), encoder.at(one.pixels, 4), torch.empty(0)
-        keep = 1 - (1 - self.keep ** max(1.0, job.strength)) * job.blend
+        (exemplar,) = forward.matches[0].exemplars
+        styles, start, field = encoder(exemplar.pixels, map(tap, _PATCH)), encoder.at(forward.pixels, 4), torch.empty(0)
+        keep = 1 - (1 - self.keep ** max(1.0, job.strength)) * job.style_share
         for level, side in _PATCH.items():
             style, x, turn = styles[tap(level)], start, 0
             used, radius = torch.zeros(size_of(style)), max(size_of(style)) if level == 4 else 8
@@ -54,6 +55,6 @@ class Reshuffle(FeedForward):
                         field = refine(a, b, field, side, radius, 1, context.generator("reshuffle", level, turn), bias)
                     used = used.lerp(box(uses(field, size_of(style)), 1), 1 / turn)
                 x = vote(field, style, side).lerp_(start, keep)
-                context.advance(self.work(job.size, context) / 3 / context.steps(self.rounds))
+                context.progress.advance(self.work(job.size, context) / 3 / context.steps(self.rounds))
             start = decoder.descend(x, level)
         return start

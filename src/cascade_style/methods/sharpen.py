@@ -15,7 +15,9 @@ class Sharpen(Method):
     name: ClassVar[str] = "sharpen"
 
     amount: float = Field(1.0, ge=0, le=5)
+    """The factor on the edges."""
     sigma: float = Field(1.0, ge=0.1, le=20)
+    """The blur, in pixels, that parts edges from the rest."""
 
     @property
     def keeps_photograph(self) -> bool:

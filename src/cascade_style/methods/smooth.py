@@ -38,6 +38,7 @@ class Smooth(Method):
     name: ClassVar[str] = "smooth"
 
     work_size: int = Field(1024, ge=0, le=8192)
+    """The long side at which it works, or 0 for the full size. Only the change of colour reaches the full picture."""
     kind: Literal["affine", "guided", "matting", "wls"] = "affine"
     """affine: Luan et al.'s filter of 3×3 fits. guided and matting: PhotoWCT's fast and exact smoothing. wls: Deep
     Image Analogy's.

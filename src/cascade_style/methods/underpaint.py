@@ -3,6 +3,7 @@ from typing import ClassVar
 from torch import Tensor
 
 from ..core.context import Context
+from ..core.environment import Environment
 from ..core.job import Job
 from ..core.matching import correspond
 from ..core.method import Method, area
@@ -22,9 +23,9 @@ class Underpaint(Method):
     def needs(self) -> set[str]:
         return {"dino"}
 
-    def work(self, size: Size, context: Context) -> float:
+    def work(self, size: Size, context: Environment) -> float:
         return 0.05 * area(size)
 
     def apply(self, job: Job, context: Context) -> Tensor:
         original = job.original.pixels
-        return original.lerp(correspond(job, context).underpainting(original), job.blend)
+        return original.lerp(correspond(job, context).underpainting(original), job.style_share)

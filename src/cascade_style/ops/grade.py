@@ -19,13 +19,13 @@ _GREYISH = 0.03
 _ROUNDS = 6
 
 
-def to_opponent(colours: Tensor) -> Tensor:
+def to_opponent(colors: Tensor) -> Tensor:
     """Turn `(..., 3)` RGB into luma, red less luma, and blue less luma."""
-    return colours @ _OPPONENT
+    return colors @ _OPPONENT
 
 
-def from_opponent(colours: Tensor) -> Tensor:
-    return colours @ _RGB
+def from_opponent(colors: Tensor) -> Tensor:
+    return colors @ _RGB
 
 
 def bernstein(x: Tensor, count: int) -> Tensor:
@@ -34,9 +34,9 @@ def bernstein(x: Tensor, count: int) -> Tensor:
     return torch.tensor([math.comb(count - 1, k) for k in range(count)]) * x**power * (1 - x) ** power.flip(0)
 
 
-def terms(colours: Tensor) -> Tensor:
+def terms(colors: Tensor) -> Tensor:
     """Return `(..., TERMS)` for `(..., 3)` RGB."""
-    opponent = to_opponent(colours)
+    opponent = to_opponent(colors)
     luma, red, blue = opponent.unbind(-1)
     radius = (red**2 + blue**2 + _GREYISH**2).sqrt()
     banded = (bernstein(luma, _BANDS)[..., None] * opponent[..., None, 1:]).flatten(-2)
@@ -44,8 +44,8 @@ def terms(colours: Tensor) -> Tensor:
     return torch.cat([bernstein(luma, TONES), banded, by_hue], -1)
 
 
-def graded(colours: Tensor, grade: Tensor) -> Tensor:
-    return colours + from_opponent(terms(colours) @ grade)
+def graded(colors: Tensor, grade: Tensor) -> Tensor:
+    return colors + from_opponent(terms(colors) @ grade)
 
 
 def rising(grade: Tensor) -> Tensor:
@@ -91,14 +91,14 @@ def curve_through(
     )
 
 
-def toning(colours: Tensor) -> tuple[Tensor, Tensor]:
+def toning(colors: Tensor) -> tuple[Tensor, Tensor]:
     """Fit the chroma of `(N, 3)` colours to their luma, and say how much chroma that leaves."""
-    opponent = to_opponent(colours)
+    opponent = to_opponent(colors)
     tints = curve_through(opponent[:, 0], opponent[:, 1:], TONES, stiffness=1e-4)
-    return tints, to_opponent(toned(colours, tints) - colours).norm(dim=1).quantile(0.98)
+    return tints, to_opponent(toned(colors, tints) - colors).norm(dim=1).quantile(0.98)
 
 
-def toned(colours: Tensor, tints: Tensor) -> Tensor:
+def toned(colors: Tensor, tints: Tensor) -> Tensor:
     """Keep the luma of some colours, and give them the chroma that `toning` found for it."""
-    luma = to_opponent(colours)[..., 0]
+    luma = to_opponent(colors)[..., 0]
     return from_opponent(torch.cat([luma[..., None], bernstein(luma, TONES) @ tints], -1))

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..kernels import grids as kernels
+from ..kernels.dispatch import compiled
 from .resample import box, luma, resize, size_of
 
 
@@ -42,7 +43,7 @@ def guided_maps(guide: Tensor, target: Tensor, radius: int, ridge: float) -> Ten
     return box(fit_maps(guide, target, radius, ridge), radius)
 
 
-def bilateral(maps: Tensor, guide: Tensor, radius: int, colour_sigma: float) -> Tensor:
+def bilateral(maps: Tensor, guide: Tensor, radius: int, color_sigma: float) -> Tensor:
     """Average maps over neighbours that are near (σ = radius / 3) and of like colour.
 
     It goes along rows, then columns, then both diagonals, in place of the whole window: an eighth of the work.
@@ -55,7 +56,7 @@ def bilateral(maps: Tensor, guide: Tensor, radius: int, colour_sigma: float) -> 
         for offset in (*range(-reach, 0), *range(1, reach + 1)):
             top, left = radius + offset * dy, radius + offset * dx
             unlike = (padded_guide[:, top : top + height, left : left + width] - guide).square_().mean(0)
-            weight = unlike.mul_(-0.5 / colour_sigma**2).sub_(4.5 * (offset / reach) ** 2).clamp_(min=-30).exp_()
+            weight = unlike.mul_(-0.5 / color_sigma**2).sub_(4.5 * (offset / reach) ** 2).clamp_(min=-30).exp_()
             total.addcmul_(padded[:, top : top + height, left : left + width], weight)
         flat = total / total[-1]
     return flat[:-1].unflatten(0, maps.shape[:2])
@@ -75,13 +76,13 @@ class _Grids(torch.autograd.Function):
 
 
 def blend_maps(guide: Tensor, masks: Tensor) -> Tensor:
-    """Turn soft masks into the `blend` of `recolour`, with which they follow the guide's edges at any size."""
+    """Turn soft masks into the `blend` of `recolor`, with which they follow the guide's edges at any size."""
     size = size_of(guide)
     maps = guided_maps(guide, resize(masks, size, "bilinear"), max(1, round(max(size) / 300)), 1e-3)
     return maps.permute(2, 3, 0, 1).contiguous()
 
 
-def _recolour_portable(pixels: Tensor, grids: Tensor, blend: Tensor) -> Tensor:
+def _recolor_portable(pixels: Tensor, grids: Tensor, blend: Tensor) -> Tensor:
     """Stay on the device, for an optimiser's steps. It holds every bin's map at every pixel, so keep it small."""
 
     def spread(cells: Tensor) -> Tensor:
@@ -98,20 +99,20 @@ def _recolour_portable(pixels: Tensor, grids: Tensor, blend: Tensor) -> Tensor:
     return out
 
 
-def recolour(pixels: Tensor, grids: Tensor, blend: Tensor | None = None, spare: bool = False) -> Tensor:
+def recolor(pixels: Tensor, grids: Tensor, blend: Tensor | None = None, spare: bool = False) -> Tensor:
     """Add to a picture what bilateral grids make of it: see `kernels.grids`.
 
     It is differentiable in the grids, unless the pixels are `spare`: then the result may take their memory.
     """
     blend = grids.new_ones(1, 1, 1, 4) if blend is None else blend
-    if grids.requires_grad and grids.device.type != "cpu":
-        return _recolour_portable(pixels, grids, blend)
+    if grids.requires_grad and not compiled(grids):
+        return _recolor_portable(pixels, grids, blend)
     grids, rows, blend = (x.cpu().contiguous() for x in (grids, pixels.permute(1, 2, 0), blend))
     made = kernels.apply_grids(rows, grids, blend, in_place=True) if spare else _Grids.apply(grids, rows, blend)
     return made.to(pixels.device).permute(2, 0, 1)
 
 
-def carry(small: Tensor, result: Tensor, full: Tensor) -> Tensor:
+def upsample_change(small: Tensor, result: Tensor, full: Tensor) -> Tensor:
     """Give the full picture the change of colour that turned its small copy into the result."""
     maps = guided_maps(small, result - small, radius=2, ridge=2e-4)
-    return recolour(full, maps.permute(2, 3, 0, 1)[None, :, :, None])
+    return recolor(full, maps.permute(2, 3, 0, 1)[None, :, :, None])

@@ -23,9 +23,9 @@ class Lut(NamedTuple):
     curves: Tensor | None = None
     """`(3, points)`: what each channel passes through first."""
 
-    def __call__(self, colours: Tensor) -> Tensor:
+    def __call__(self, colors: Tensor) -> Tensor:
         """Look up `(N, 3)` colours, tetrahedrally, as the .cube format prescribes. That keeps greys grey."""
-        return look_up(colours.cpu().contiguous(), self.table.contiguous(), self.curves).to(colours.device)
+        return look_up(colors.cpu().contiguous(), self.table.contiguous(), self.curves).to(colors.device)
 
     def on(self, pixels: Tensor) -> Tensor:
         return as_map(self(as_rows(pixels)), pixels)
@@ -37,9 +37,9 @@ def lattice(side: int = SIDE) -> Tensor:
     return torch.stack(torch.meshgrid(axis, axis, axis, indexing="ij")[::-1], -1)
 
 
-def _corners(colours: Tensor, side: int) -> tuple[Tensor, Tensor]:
+def _corners(colors: Tensor, side: int) -> tuple[Tensor, Tensor]:
     """Return the `(N, 8)` cells that each colour reads, and their weights."""
-    at = colours.clamp(0, 1) * (side - 1)
+    at = colors.clamp(0, 1) * (side - 1)
     low, steps = at.floor().clamp(max=side - 2), torch.tensor(list(itertools.product((0, 1), repeat=3)))
     weights = torch.where(steps.bool(), (at - low)[:, None], 1 - (at - low)[:, None]).prod(2)
     return ((low.long()[:, None] + steps) * side ** torch.arange(3)).sum(2), weights

@@ -81,7 +81,7 @@ def whitening(source: Moments, ridge: float, exponent: float = -0.5) -> Tensor:
     return power(source.covariance, exponent, ridge).to(source.mean.dtype).to(source.mean.device)
 
 
-def whiten_and_colour(source: Moments, target: Moments, ridge: float) -> Affine:
+def whiten_and_color(source: Moments, target: Moments, ridge: float) -> Affine:
     """Return the whitening and colouring transform (Li et al. 2017), with one ridge on both sides."""
     return Affine.between(source, target, whitening(source, ridge) @ whitening(target, ridge, 0.5))
 

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .colour import quantiles
+from .color import quantiles
 from .grade import bernstein, curve_through, from_opponent, to_opponent
 
 _KNOTS, _LEVELS = 4, 64
@@ -28,8 +28,8 @@ class Mood(NamedTuple):
     """The chroma of the more colourful parts, without those tints."""
 
     @classmethod
-    def of(cls, colours: Tensor) -> "Mood":
-        luma, chroma = to_opponent(colours).split([1, 2], 1)
+    def of(cls, colors: Tensor) -> "Mood":
+        luma, chroma = to_opponent(colors).split([1, 2], 1)
         design, left = bernstein(luma[:, 0], _KNOTS), chroma
         greyness = (-chroma.square().sum(1) / _NEUTRAL**2).exp()
         for reach in (3, 2, 1, 1):
@@ -44,9 +44,9 @@ class Mood(NamedTuple):
         curve = curve_through(self.levels, (shifts * room / (room**2 + 0.1))[:, None], _KNOTS, room, stiffness=0.02)
         return _room(luma) * (bernstein(luma[:, 0], _KNOTS) @ curve)
 
-    def towards(self, other: "Mood", colours: Tensor, amount: float) -> Tensor:
+    def towards(self, other: "Mood", colors: Tensor, amount: float) -> Tensor:
         """Move `(N, 3)` colours part of the way from this mood to another. Skin keeps its hue."""
-        luma, chroma = to_opponent(colours).split([1, 2], 1)
+        luma, chroma = to_opponent(colors).split([1, 2], 1)
         moved = luma + 0.7 * amount * self._key(other, luma)
         chroma = chroma * ((moved.relu() + 0.1) / (luma.relu() + 0.1)).clamp(max=1)  # Or what is darkened would glow.
         ours, theirs = (bernstein(y[:, 0], _KNOTS) @ mood.tints for y, mood in ((luma, self), (moved, other)))

@@ -15,7 +15,7 @@ _MOST_GAIN, _LEAST_KEPT = 1.1, 0.25
 
 
 def calming(before: Tensor, after: Tensor) -> Tensor:
-    """Return the grid for `recolour` that brings the ripple of plain areas back to what it was, at any size."""
+    """Return the grid for `recolor` that brings the ripple of plain areas back to what it was, at any size."""
     both = torch.cat([before, after])
     means = walked(both, torch.full_like(before[:1], _REACH**-2), before, 2 * _REACH)
     was, now = ripples = (both - means).unflatten(0, (2, 1, 3)).abs().amax(2)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .resample import at_most, blur, ramp, resize, size_of, spread_by_colour
+from .resample import at_most, blur, ramp, resize, size_of, spread_by_color
 from .rows import as_map, as_rows
 from .solve import conjugate_gradients
 
@@ -19,7 +19,7 @@ _HOLD = 0.02
 """The chance that a walk ends at each step, well inside a region."""
 _TINY = 0.03
 """A share of the picture."""
-_TEMPERATURE, _NEAR, _LIKE_COLOUR = 0.15, 0.25, 0.07
+_TEMPERATURE, _NEAR, _LIKE_COLOR = 0.15, 0.25, 0.07
 """Cells vote for each other within about this much cosine, share of the long side, and colour."""
 
 
@@ -38,10 +38,10 @@ def _voted(masks: Tensor, guide: Tensor, features: Tensor) -> Tensor:
     """Let each place take the label of the places near it that show the same thing, in the same colour."""
     grid, rows = size_of(features), as_rows(features)
     places = torch.cartesian_prod(*(torch.arange(side, device=rows.device) / max(grid) for side in grid))
-    looks = torch.cat([places / _NEAR, as_rows(resize(guide, grid, "bilinear")) / _LIKE_COLOUR], 1)
+    looks = torch.cat([places / _NEAR, as_rows(resize(guide, grid, "bilinear")) / _LIKE_COLOR], 1)
     scores = (rows @ rows.T).fill_diagonal_(0) / _TEMPERATURE - torch.cdist(looks, looks).square() / 2
     votes = scores.softmax(1).matrix_power(4) @ as_rows(resize(masks, grid, "bilinear"))
-    votes = (masks + 0.3) * (spread_by_colour(as_map(votes, features), guide, 2.0) + 1e-3) ** 6
+    votes = (masks + 0.3) * (spread_by_color(as_map(votes, features), guide, 2.0) + 1e-3) ** 6
     return votes / votes.sum(0)
 
 
@@ -86,4 +86,4 @@ def settled(masks: Tensor, pixels: Tensor, features: Tensor, rough: bool = False
     if not doubt:
         return _diluted(masks)
     small = _to_edges(small.lerp(_voted(small, guide, features), doubt), guide)
-    return masks.lerp(spread_by_colour(small, pixels, 0.5), min(1.0, 2 * doubt))
+    return masks.lerp(spread_by_color(small, pixels, 0.5), min(1.0, 2 * doubt))

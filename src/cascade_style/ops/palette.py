@@ -33,27 +33,27 @@ class Gamut(NamedTuple):
     high: Tensor
 
     @classmethod
-    def of(cls, colours: Tensor) -> "Gamut":
-        axes = principal_axes(moments(colours).covariance, 3)
-        return cls(axes, *(colours @ axes).aminmax(dim=0))
+    def of(cls, colors: Tensor) -> "Gamut":
+        axes = principal_axes(moments(colors).covariance, 3)
+        return cls(axes, *(colors @ axes).aminmax(dim=0))
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """Return the nearest picture whose colours lie in the box."""
         return as_map((as_rows(pixels) @ self.axes).clamp_(self.low, self.high) @ self.axes.T, pixels)
 
 
-class NearestColours(NamedTuple):
+class NearestColors(NamedTuple):
     table: Tensor
     """`(3, side, side, side)`: for each colour, the nearest of the palette."""
 
     @classmethod
-    def of(cls, colours: Tensor) -> "NearestColours":
+    def of(cls, colors: Tensor) -> "NearestColors":
         """Make the table for `(N, 3)` colours."""
-        device, colours = colours.device, colours.cpu().clamp(0, 1)
-        cells = ((colours * (_SIDE - 1)).round() @ torch.tensor([_SIDE**2, _SIDE, 1.0])).long()
+        device, colors = colors.device, colors.cpu().clamp(0, 1)
+        cells = ((colors * (_SIDE - 1)).round() @ torch.tensor([_SIDE**2, _SIDE, 1.0])).long()
         counts = cells.bincount(minlength=_SIDE**3)
-        means = torch.zeros(_SIDE**3, 3).index_add_(0, cells, colours) / counts[:, None]
-        palette = means[counts > len(colours) // 40_000]  # In many samples, a colour met once is noise.
+        means = torch.zeros(_SIDE**3, 3).index_add_(0, cells, colors) / counts[:, None]
+        palette = means[counts > len(colors) // 40_000]  # In many samples, a colour met once is noise.
         lattice, keys = torch.cartesian_prod(*[torch.linspace(0, 1, _SIDE)] * 3), weighed(palette.T).T
         _, chosen = nearest(weighed(lattice.T).T, keys, -keys.square().sum(1) / 2)
         return cls(palette[chosen].T.reshape(3, _SIDE, _SIDE, _SIDE).to(device))
@@ -63,12 +63,12 @@ class NearestColours(NamedTuple):
         return F.grid_sample(self.table[None], at[None, None], align_corners=True)[0, :, 0]
 
 
-def main_colours(colours: Tensor, count: int) -> Tensor:
+def main_colors(colors: Tensor, count: int) -> Tensor:
     """Return up to `count` of these `(N, 3)` colours: the most typical of each cluster, so that none is a mixture."""
-    few = colours[:: max(1, len(colours) // 4096)].cpu()
+    few = colors[:: max(1, len(colors) // 4096)].cpu()
     labels = cluster(few, count)
     members = (few[labels == label] for label in labels.unique())
-    return torch.stack([x[(x - x.median(0).values).square().sum(1).argmin()] for x in members]).to(colours.device)
+    return torch.stack([x[(x - x.median(0).values).square().sum(1).argmin()] for x in members]).to(colors.device)
 
 
 def flat_areas(pixels: Tensor, palette: Tensor, sigma: float) -> Tensor:
@@ -78,11 +78,11 @@ def flat_areas(pixels: Tensor, palette: Tensor, sigma: float) -> Tensor:
     """
     total, weights = torch.zeros_like(pixels), torch.zeros_like(pixels[:1])
 
-    def distance(colour: Tensor) -> Tensor:
-        return (pixels - colour).square_().sum(0, keepdim=True)
+    def distance(color: Tensor) -> Tensor:
+        return (pixels - color).square_().sum(0, keepdim=True)
 
     least = reduce(torch.minimum, map(distance, palette[..., None, None]))
-    for colour in palette[..., None, None]:
-        votes = blur(distance(colour).sub_(least).div_(-_TIE).clamp_(min=-20).exp_(), sigma).clamp_(min=1e-3).pow_(8)
-        total, weights = total.addcmul_(votes, colour), weights.add_(votes)
+    for color in palette[..., None, None]:
+        votes = blur(distance(color).sub_(least).div_(-_TIE).clamp_(min=-20).exp_(), sigma).clamp_(min=1e-3).pow_(8)
+        total, weights = total.addcmul_(votes, color), weights.add_(votes)
     return total / weights

@@ -4,19 +4,26 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..kernels.dispatch import compiled
 from ..kernels.products import best_products
 from .moments import spectrum
 from .resample import Size
 from .rows import affine, product
-from .sampling import thinned
+from .sampling import few_of, thinned
 
 _SCORES_AT_ONCE = 2**25
+VARIETY_SAMPLES = 2048
 
 
 def nearest(queries: Tensor, keys: Tensor, bias: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """Return each query's largest product with a key, plus that key's bias, and which key. No score matrix is held."""
     bias = keys.new_zeros(len(keys)) if bias is None else bias
-    return best_products(queries, keys, bias) if queries.device.type == "cpu" else nearest_portable(queries, keys, bias)
+    return best_products(queries, keys, bias) if compiled(queries) else nearest_portable(queries, keys, bias)
+
+
+def unused_bonus(keys: Tensor, queries: Tensor, variety: float) -> Tensor | float:
+    """Return what to add to each key's products so that neglected keys get used: less, the better its own best is."""
+    return -variety * nearest(keys, few_of(queries, VARIETY_SAMPLES))[0] if variety else 0.0
 
 
 def nearest_portable(queries: Tensor, keys: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
@@ -26,7 +33,7 @@ def nearest_portable(queries: Tensor, keys: Tensor, bias: Tensor) -> tuple[Tenso
 
 def principal_axes(second_moments: Tensor, count: int) -> Tensor:
     """Return `(C, count)`: the directions in which a Gram or covariance matrix is largest."""
-    return spectrum(second_moments)[1][:, -count:].float().to(second_moments.device)
+    return spectrum(second_moments)[1][:, -count:].to(second_moments.dtype).to(second_moments.device)
 
 
 def leading_axes(rows: Tensor, count: int) -> Tensor:

@@ -53,18 +53,18 @@ class _Atlas:
     def __init__(self, sources: Sequence[tuple[Source, Sequence[int]]]) -> None:
         sizes = [size_of(s.pixels)[::-1] if turn & 4 else size_of(s.pixels) for s, turns in sources for turn in turns]
         height, self.width, top = sum(size[0] for size in sizes), max(size[1] for size in sizes), 0
-        looks, colours = torch.zeros(height, self.width, CHANNELS), torch.zeros(height, self.width, 3)
+        looks, colors = torch.zeros(height, self.width, CHANNELS), torch.zeros(height, self.width, 3)
         cells, barred = torch.zeros(height, self.width, dtype=torch.int32), torch.full((height, self.width), BARRED)
         for (pixels, cell), turns in sources:
             planes = torch.cat([_guide(pixels), _CONSISTENCY * _local(pixels), pixels, cell])
             for turn in turns:
                 x = turned(planes, turn).permute(1, 2, 0)
                 rows, columns = slice(top, top + len(x)), slice(x.shape[1])
-                looks[rows, columns, :6], colours[rows, columns] = x[..., :6], x[..., 6:9]
+                looks[rows, columns, :6], colors[rows, columns] = x[..., :6], x[..., 6:9]
                 cells[rows, columns] = x[..., 9]
                 barred[rows, columns][_BORDER : -SIDE - _BORDER, _BORDER : -SIDE - _BORDER] = 0
                 top += len(x)
-        self.looks, self.colours, self.barred = looks.flatten(0, 1), colours.flatten(0, 1), barred.flatten()
+        self.looks, self.colors, self.barred = looks.flatten(0, 1), colors.flatten(0, 1), barred.flatten()
         self.cells = self.at_corners(cells.flatten())
 
     def at_corners(self, x: Tensor) -> Tensor:
@@ -113,10 +113,10 @@ def quilt(
     looks = torch.zeros(height, width, CHANNELS)
     looks[..., :3] = _guide(pixels).permute(1, 2, 0)
     field = _first_field(looks, atlas, places, guides)
-    pasted, uses = vote(atlas.colours, places, field)
+    pasted, uses = vote(atlas.colors, places, field)
     for turn in range(rounds):
         looks[..., 3:6] = _CONSISTENCY * _local(pasted.permute(2, 0, 1)).permute(1, 2, 0)
         wear = atlas.at_corners(uses).mul_((_STRIDE / SIDE) ** 2).clamp_(max=_MOST_WEAR).mul_(_WEAR)
         sweep(looks, atlas.looks, wear.add_(atlas.barred), places, guides, field, turn)
-        pasted, uses = vote(atlas.colours, places, field)
+        pasted, uses = vote(atlas.colors, places, field)
     return pasted.permute(2, 0, 1)

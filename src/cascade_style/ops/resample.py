@@ -72,7 +72,7 @@ def blur_within(x: Tensor, weights: Tensor, sigma: float) -> Tensor:
     return blur(x * weights, sigma) / (blur(weights, sigma) + 1e-6)
 
 
-def spread_by_colour(x: Tensor, guide: Tensor, sigma: float) -> Tensor:
+def spread_by_color(x: Tensor, guide: Tensor, sigma: float) -> Tensor:
     """Enlarge a map to a small picture's size, along its edges: joint bilateral upsampling (Kopf et al. 2007).
 
     `sigma` is in the map's cells.
@@ -84,9 +84,9 @@ def spread_by_colour(x: Tensor, guide: Tensor, sigma: float) -> Tensor:
         taps.append(near.clamp(0, cells - 1))
         falloffs.append((-0.5 * ((near + 0.5 - at) / sigma) ** 2).exp() * (near == taps[-1]))
     index = (taps[0][:, None, :, None] * x.shape[2] + taps[1][:, None]).flatten(2).flatten(0, 1)
-    colours = resize(guide, size_of(x), "bilinear").flatten(1)
+    colors = resize(guide, size_of(x), "bilinear").flatten(1)
     unlike = sum(
-        (theirs[index] - ours[:, None]).square_() for ours, theirs in zip(guide.flatten(1), colours, strict=True)
+        (theirs[index] - ours[:, None]).square_() for ours, theirs in zip(guide.flatten(1), colors, strict=True)
     )
     # The weights have a long tail, so that a pixel unlike all its neighbours still takes theirs.
     weights = torch.kron(*falloffs) * (1 + unlike / _EDGE**2) ** -2.5

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ..kernels import products
 from ..kernels.buffers import empty
+from ..kernels.dispatch import compiled
 from ..kernels.simd import WIDTH
 
 
@@ -22,11 +23,11 @@ def as_map(rows: Tensor, like: Tensor) -> Tensor:
 
 def blank(like: Tensor, *shape: int) -> Tensor:
     """Return an uninitialised tensor on the same device. On the CPU its memory is recycled between steps."""
-    return empty(*shape) if like.device.type == "cpu" and like.dtype == torch.float32 else like.new_empty(shape)
+    return empty(*shape) if compiled(like) else like.new_empty(shape)
 
 
 def _compiled(rows: Tensor, width: int) -> bool:
-    return rows.device.type == "cpu" and rows.dtype == torch.float32 and width % WIDTH == 0 and len(rows) > 0
+    return compiled(rows) and width % WIDTH == 0 and len(rows) > 0
 
 
 def affine(rows: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:

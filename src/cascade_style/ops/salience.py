@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .resample import blur, resize, size_of, spread_by_colour
+from .resample import blur, resize, size_of, spread_by_color
 from .rows import as_rows, product
 
 _WALK_STEPS = 12
@@ -31,14 +31,14 @@ def subject(features: Tensor) -> Tensor:
     return found.minimum(3 * blur(found, 1.5) - 0.5).clamp(min=0)  # A few odd features are a blemish, not a subject.
 
 
-def outlined(subject: Tensor, colours: Tensor) -> Tensor:
+def outlined(subject: Tensor, colors: Tensor) -> Tensor:
     """Fit a subject to the edges of a small picture of it, and sharpen it.
 
     A cell that an outline crosses counts as subject, so its colour is trusted less than those further in.
     """
     trusted = subject.lerp(-F.max_pool2d(-subject, 3, 1, 1), 0.85)
-    within, without = spread_by_colour(torch.cat([trusted, 1 - subject]), colours, 3.5).split(1)
-    near, wide = (2 * resize(blur(subject, sigma), size_of(colours), "bilinear") for sigma in (0.7, 2.0))
+    within, without = spread_by_color(torch.cat([trusted, 1 - subject]), colors, 3.5).split(1)
+    near, wide = (2 * resize(blur(subject, sigma), size_of(colors), "bilinear") for sigma in (0.7, 2.0))
     # Colour decides only near the outline: a dark eye is no dark ground.
     inside = (within / (within + without + 1e-6)).clamp(2.5 * wide.minimum(near) - 3.2, near)
     return ((inside - 0.25) / 0.4).clamp(0, 1)

@@ -17,6 +17,10 @@ def thinned(count: int, most: int, device: torch.device) -> Tensor:
     return ((index + index * (5**0.5 - 1) / 2 % 1) * (count / most)).long().to(device)
 
 
+def few_of(rows: Tensor, most: int) -> Tensor:
+    return rows if len(rows) <= most else rows[thinned(len(rows), most, rows.device)]
+
+
 def pooled(samples: list[Tensor], weights: list[float], count: int) -> Tensor:
     """Return about `count` rows drawn evenly from each sample, in proportion to its weight."""
     parts = []

@@ -8,8 +8,21 @@ from .local_affine import evaluate, guided_maps
 from .resample import Size, box, luma, resize, size_of
 from .rows import as_rows
 
-_SMALLEST = 0.015
-_UNLIKE = 0.15
+_SMALLEST, _LOPSIDED = 0.015, 0.1
+"""A cluster has no partner if its share of one picture is under the first,
+or under the second times its share of the other.
+"""
+_ALIKE, _UNLIKE = 0.55, 0.15
+"""The cosine from which two clusters merge, and that from which one with no partner joins another."""
+_SLIVER = 0.05
+"""A cluster with no partner that covers less than this joins another, however unlike."""
+_OWN_TRAITS = 0.7
+"""How much of a picture's mean feature is taken off."""
+_LIKE_NEIGHBOURS = 0.06
+_FAINT = 0.03
+"""A spread of colour that is mere noise."""
+_NEVER = 4
+"""Taken off a cosine, it rules a choice out."""
 
 
 def snap(masks: Tensor, pixels: Tensor, reach: float) -> Tensor:
@@ -31,7 +44,7 @@ def snap(masks: Tensor, pixels: Tensor, reach: float) -> Tensor:
             )
             sums = resize(box(F.adaptive_avg_pool2d(sums, small), radius), size, "bilinear")
             mean = sums[:3] / (sums[4] + 1e-6)
-            variance = ((sums[3] / (sums[4] + 1e-6) - mean.square().sum(0)) / 3).clamp(min=0) + 0.03**2
+            variance = ((sums[3] / (sums[4] + 1e-6) - mean.square().sum(0)) / 3).clamp(min=0) + _FAINT**2
             fit = -3 * torch.log1p((pixels - mean).square().sum(0) / (3 * variance)) - 1.5 * variance.log()
             scores.append(fit + 1.5 * (near - 0.01).clamp(min=1e-12).log())
         belief = torch.stack(scores).softmax(0)
@@ -39,15 +52,26 @@ def snap(masks: Tensor, pixels: Tensor, reach: float) -> Tensor:
     return belief / belief.sum(0)
 
 
+def nearest_centre(rows: Tensor, centres: Tensor) -> Tensor:
+    return (rows @ centres.T - centres.square().sum(1) / 2).argmax(1)
+
+
+def kmeans(rows: Tensor, labels: Tensor, empty: Tensor, rounds: int) -> tuple[Tensor, Tensor]:
+    """Return centres and labels after Lloyd's rounds from these labels. A cluster with no member is put at `empty`."""
+    for _ in range(rounds):
+        member = torch.eye(len(empty), device=rows.device)[labels]
+        counts = member.sum(0)[:, None]
+        centres = (member.T @ rows / counts.clamp(min=1)).where(counts > 0, empty)
+        labels = nearest_centre(rows, centres)
+    return centres, labels
+
+
 def cluster(rows: Tensor, count: int) -> Tensor:
     """Return labels from k-means, grown by splitting the loosest cluster along its main axis: nothing is random."""
     labels = rows.new_zeros(len(rows), dtype=torch.long)
     for new in range(1, count + 1):
+        centres, labels = kmeans(rows, labels, rows.new_zeros(new, rows.shape[1]), 8)
         member = F.one_hot(labels, new).float()
-        for _ in range(8):
-            centres = member.T @ rows / member.sum(0).clamp(min=1)[:, None]
-            member = F.one_hot((rows @ centres.T - centres.square().sum(1) / 2).argmax(1), new).float()
-        labels = member.argmax(1)
         errors = rows - centres[labels]
         loosest = labels == (errors.square().sum(1) @ member).argmax()
         if new < count:
@@ -66,13 +90,13 @@ def _links(pixels: Tensor, size: Size) -> tuple[Tensor, Tensor, Tensor]:
     a = torch.cat([index[1:].flatten(), index[:, 1:].flatten()])
     b = torch.cat([index[:-1].flatten(), index[:, :-1].flatten()])
     a, b = torch.cat([a, b]), torch.cat([b, a])
-    return a, b, (-(looks[a] - looks[b]).square().sum(1) / 0.06**2).exp()
+    return a, b, (-(looks[a] - looks[b]).square().sum(1) / _LIKE_NEIGHBOURS**2).exp()
 
 
 def _described(features: Tensor, links: tuple[Tensor, Tensor, Tensor]) -> Tensor:
     rows, (a, b, alike) = F.normalize(as_rows(features).cpu(), dim=1), links
     # What all of one picture has in common, such as night or being a painting, should not decide the clusters.
-    rows = F.normalize(rows - 0.7 * rows.mean(0), dim=1)
+    rows = F.normalize(rows - _OWN_TRAITS * rows.mean(0), dim=1)
     for _ in range(8):  # In a plain area the features wander, so there they are shared between neighbours.
         rows = F.normalize(rows.index_add(0, a, 0.5 * alike[:, None] * rows[b]), dim=1)
     return rows
@@ -96,11 +120,11 @@ def corresponding_regions(features: list[Tensor], pictures: list[Tensor], most: 
         member = F.one_hot(labels, most).float()
         shares = torch.stack([member[ours].mean(0), member[~ours].mean(0)])
         alive = shares.amax(0) > 0
-        lonely = alive & ((shares.amin(0) < _SMALLEST) | (shares.amin(0) < 0.1 * shares.amax(0)))
+        lonely = alive & ((shares.amin(0) < _SMALLEST) | (shares.amin(0) < _LOPSIDED * shares.amax(0)))
         centres = F.normalize(member.T @ rows, dim=1)
         likeness = (centres @ centres.T).fill_diagonal_(-1) - 2 * ~(alive & alive[:, None])
         likeness += 2 * _seamless(member, links[0])
-        wanted = torch.where(lonely[:, None], _UNLIKE - (shares.amax(0) < 0.05)[:, None].float(), 0.55)
+        wanted = torch.where(lonely[:, None], _UNLIKE - (shares.amax(0) < _SLIVER)[:, None].float(), _ALIKE)
         source, target = divmod(int((likeness - wanted).argmax()), most)
         if likeness[source, target] < wanted[source, 0]:
             break
@@ -108,7 +132,7 @@ def corresponding_regions(features: list[Tensor], pictures: list[Tensor], most: 
     for region in lonely.nonzero()[:, 0]:  # Its few positions in the other picture are strays.
         strays = (labels == region) & (ours if shares[0, region] < shares[1, region] else ~ours)
         labels[strays] = (
-            (rows[strays] @ centres.T - 4 * (lonely | ~alive)).argmax(1) if (alive & ~lonely).any() else region
+            (rows[strays] @ centres.T - _NEVER * (lonely | ~alive)).argmax(1) if (alive & ~lonely).any() else region
         )
     planes = F.one_hot(labels.unique(return_inverse=True)[1]).float().T.split([len(x) for x in units], 1)
     return [plane.unflatten(1, size_of(x)) for plane, x in zip(planes, features, strict=True)]

@@ -9,7 +9,7 @@ import torch
 from pydantic import ValidationError
 
 from .. import __version__, losses, methods  # noqa: F401  Importing them registers their names.
-from ..core.method import Chain, Method
+from ..core.method import Chain, Method, label
 from ..errors import StyleError, first_problem, suggestion
 from .documents import VERSION, Table, find
 
@@ -67,7 +67,7 @@ def with_settings(method: Method, changes: Mapping[str, Any]) -> Method:
     """Change every setting whose path ends in a key's last part and holds its other parts in order."""
     for key, text in changes.items():
         table, (*within, last) = method.table(), key.split(".")
-        places, value = list(_places(table, (method.label,))), _value(text)
+        places, value = list(_places(table, (method.title or getattr(method, "name", ""),))), _value(text)
         found = [holder for path, holder in places if path[-1] == last and _in_order(within, path[:-1])]
         if not found:
             known = {".".join(path[-count:]) for path, _ in places for count in (1, 2)}
@@ -88,7 +88,7 @@ def with_start(method: Method, start: str | Method) -> Method:
     if isinstance(method, Chain):
         return method.changed(stages=(with_start(method.stages[0], start), *method.stages[1:]))
     if "init" not in type(method).model_fields or method.keeps_photograph:
-        raise StyleError(f"--init: {method.label} does not optimise pixels, so it takes no start")
+        raise StyleError(f"--init: {label(method)} does not optimise pixels, so it takes no start")
     if isinstance(inner := getattr(method, "init", None), methods.Optimize):  # It is the first of two rounds.
         start = with_start(inner, start)
     return method.changed(init=start)

@@ -5,16 +5,18 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from PIL import Image
 
 from ..api.engine import Run
+from ..api.keywords import Keywords, spelled_out
 from ..api.options import Options
 from ..api.plan import plan
 from ..api.result import Result
 from ..api.stores import StageCache
-from ..core.context import Progress
+from ..core.method import label
+from ..core.progress import Progress
 from ..errors import StyleError
 from ..io.cube import Cube
 from ..io.read import open_picture, open_style
@@ -61,6 +63,7 @@ def _variations(vary: str | None, options: dict[str, Any]) -> list[tuple[str, di
     ]
 
 
+@spelled_out
 def compare(
     content: Any,
     style: Any,
@@ -69,10 +72,10 @@ def compare(
     *,
     on_progress: Callable[[Progress], None] | None = None,
     on_notice: Callable[[str], None] = lambda text: None,
-    **options: Any,
+    **keywords: Unpack[Keywords],
 ) -> Comparison:
     """Run each recipe, with each value of `vary` ("KEY=1,2,3": an option or a setting). The size defaults to 512."""
-    content, style, options = open_picture(content, "content"), open_style(style), {"size": 512, **options}
+    content, style, options = open_picture(content, "content"), open_style(style), dict[str, Any](size=512) | keywords
     cells = [(recipe, *variation) for recipe in recipes for variation in _variations(vary, options)]
     if not 0 < len(cells) <= MOST_CELLS:
         raise StyleError(f"a sheet holds from 1 to {MOST_CELLS} results, not {len(cells)}")
@@ -88,7 +91,7 @@ def compare(
         on_notice,
         **{k: options[k] for k in options.keys() & {"device", "backbone", "weights"}},
     )
-    cache, entries, total = StageCache(), [], sum(run.context.total for run in runs)
+    cache, entries, total = StageCache(), [], sum(run.steps for run in runs)
 
     def report(done: float, share: float, progress: Progress) -> None:
         if on_progress:
@@ -96,9 +99,9 @@ def compare(
 
     for index, (run, (_, suffix, _)) in enumerate(zip(runs, cells, strict=True)):
         started, saved = time.perf_counter(), cache.seconds_saved
-        result = run.execute(partial(report, sum(r.context.total for r in runs[:index]), run.context.total), cache)
+        result = run.execute(partial(report, sum(r.steps for r in runs[:index]), run.steps), cache)
         seconds = time.perf_counter() - started + cache.seconds_saved - saved
-        entries.append(Entry(run.method.caption + suffix, result, seconds, scorer(result)))
+        entries.append(Entry(label(run.method) + suffix, result, seconds, scorer(result)))
     inputs = [(content, "content"), (style, "style")]
     return Comparison(
         entries,

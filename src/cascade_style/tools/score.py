@@ -2,23 +2,24 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ..api.devices import choose_device, on_device
+from ..api.keywords import MachineKeywords, spelled_out
 from ..api.options import Options
 from ..api.pictures import to_picture
 from ..core.column_bank import TURNS
 from ..errors import StyleError
-from ..io.read import open_picture
+from ..io.read import PictureLike, open_picture
 from ..io.sizes import fitted
 from ..io.source import Source
-from ..nets.encoder import tap
-from ..nets.vgg import Features, load_vgg
-from ..ops.colour import directions, quantiles
+from ..nn.encoder import tap
+from ..nn.vgg import Features, load_vgg
+from ..ops.color import directions, quantiles
 from ..ops.columns import turned
 from ..ops.moments import moments
 from ..ops.patches import describe, nearest, patch_positions
@@ -127,9 +128,9 @@ class Scorer:
         return {name: round(value, 3) for name, value in scores.items()}
 
 
-def score(content: Any, style: Any, result: Any, size: int = 512, **options: Any) -> dict[str, float]:
-    """Return CF, GE, LP and edges, where higher is better, and stray, marks and colour, where lower is.
-
-    Options: device, backbone, weights.
-    """
+@spelled_out
+def score(
+    content: PictureLike, style: PictureLike, result: PictureLike, size: int = 512, **options: Unpack[MachineKeywords]
+) -> dict[str, float]:
+    """Return CF, GE, LP and edges, where higher is better, and stray, marks and colour, where lower is."""
     return Scorer(content, style, size, **options)(result)

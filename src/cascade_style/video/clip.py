@@ -12,7 +12,7 @@ from av.container import InputContainer
 from numpy.typing import NDArray
 
 from ..errors import StyleError
-from ..io.colour import HLG, PQ
+from ..io.color import HLG, PQ
 from ..io.files import open_input
 from ..io.hdr import to_standard
 from ..io.sizes import Size, check_size
@@ -40,7 +40,7 @@ def opened(path: Path) -> Iterator[InputContainer]:
 
 
 @dataclass(frozen=True)
-class Colour:
+class Color:
     """How YUV stands for colour, in H.273's numbers."""
 
     matrix: int
@@ -64,7 +64,7 @@ class Clip:
     stored: Size
     turns: int
     """Quarter turns, anticlockwise, that bring it upright."""
-    colour: Colour
+    color: Color
     time_base: Fraction
     rate: Fraction
     aspect: Fraction
@@ -83,9 +83,9 @@ class Clip:
             first = next(container.decode(stream), None)
             if first is None:
                 raise StyleError(f"{path}: the video has no frames")
-            colour = Colour(first.colorspace, first.color_range, first.color_primaries, first.color_trc)
+            color = Color(first.colorspace, first.color_range, first.color_primaries, first.color_trc)
             if first.format.is_rgb or first.format.has_palette:
-                colour = Colour(BT709, LIMITED, BT709, BT709)
+                color = Color(BT709, LIMITED, BT709, BT709)
             rate = _fraction(stream.average_rate or stream.guessed_rate or 25)
             count = stream.frames or round((container.duration or 0) / av.time_base * rate)
             aspect, time_base = _fraction(stream.sample_aspect_ratio or 1), _fraction(stream.time_base or 1 / rate)
@@ -93,7 +93,7 @@ class Clip:
                 path,
                 (first.height, first.width),
                 round(first.rotation / 90) % 4,
-                colour,
+                color,
                 time_base,
                 rate,
                 aspect,
@@ -122,21 +122,19 @@ class Clip:
     def pixels(self, frame: av.VideoFrame, size: Size) -> Pixels:
         """Return `(H, W, 3)` from 0 to 1."""
         height, width = self.turned(size)
-        deep = self.colour.hdr or frame.format.components[0].bits > 8
+        deep = self.color.hdr or frame.format.components[0].bits > 8
         rgb: NDArray = frame.reformat(
             width,
             height,
             "rgb48le" if deep else "rgb24",
-            self.colour.matrix_for(self.stored),
+            self.color.matrix_for(self.stored),
             interpolation=accurate(),
-            src_color_range=FULL if self.colour.range == FULL or frame.format.is_rgb else LIMITED,
+            src_color_range=FULL if self.color.range == FULL or frame.format.is_rgb else LIMITED,
             dst_color_range=FULL,
         ).to_ndarray()
         rgb = np.ascontiguousarray(np.rot90(rgb, self.turns))
         return (
-            to_standard(rgb, self.colour.transfer)
-            if self.colour.hdr
-            else rgb * np.float32(1 / (65535 if deep else 255))
+            to_standard(rgb, self.color.transfer) if self.color.hdr else rgb * np.float32(1 / (65535 if deep else 255))
         )
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ..errors import StyleError
 from ..io.files import Target, replacing
 from ..io.sizes import Size
-from .clip import BT709, FULL, LIMITED, Clip, Colour, accurate, opened
+from .clip import BT709, FULL, LIMITED, Clip, Color, accurate, opened
 
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 _MATRICES = {"ITU709": BT709, "ITU601": 6}
@@ -28,18 +28,18 @@ def container_for(path: Path) -> str:
     return CONTAINERS[path.suffix.lower()]
 
 
-def _colour(clip: Clip) -> Colour:
+def _color(clip: Clip) -> Color:
     """Keep the clip's range and matrix, and tag the matrix that was assumed if it had none. HDR becomes Rec. 709."""
-    own = replace(clip.colour, range=FULL if clip.colour.range == FULL else LIMITED)
+    own = replace(clip.color, range=FULL if clip.color.range == FULL else LIMITED)
     if own.hdr:
-        return Colour(BT709, own.range, BT709, BT709)
+        return Color(BT709, own.range, BT709, BT709)
     return replace(own, matrix=_MATRICES[own.matrix_for(clip.stored)]) if own.matrix in (0, 2, 3) else own
 
 
 @contextmanager
 def part(path: Path, clip: Clip, size: Size) -> Iterator[Any]:
     """Yield a function that adds a frame of 8-bit RGB, with its timestamp."""
-    colour = _colour(clip)
+    color = _color(clip)
     with replacing(path) as draft, draft.open("wb") as file, av.open(file, "w", "nut") as container:
         # Without B-frames, the parts join with no reordering between them.
         stream = container.add_stream(
@@ -50,18 +50,18 @@ def part(path: Path, clip: Clip, size: Size) -> Iterator[Any]:
         codec.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"  # Halved chroma needs even sides.
         stream.time_base = codec.time_base = clip.time_base
         codec.sample_aspect_ratio = 1 / clip.aspect if clip.turns % 2 else clip.aspect
-        codec.colorspace = colour.matrix
-        codec.color_range = colour.range
-        codec.color_primaries = colour.primaries
-        codec.color_trc = colour.transfer
+        codec.colorspace = color.matrix
+        codec.color_range = color.range
+        codec.color_primaries = color.primaries
+        codec.color_trc = color.transfer
 
         def add(rgb: NDArray[np.uint8], pts: int) -> None:
             frame = av.VideoFrame.from_ndarray(rgb, "rgb24").reformat(
                 format=codec.pix_fmt,
-                dst_colorspace=colour.matrix_for(size),
+                dst_colorspace=color.matrix_for(size),
                 interpolation=accurate(),
                 src_color_range=FULL,
-                dst_color_range=colour.range,
+                dst_color_range=color.range,
             )
             frame.pts, frame.time_base = pts, clip.time_base
             container.mux(stream.encode(frame))

@@ -1,45 +1,35 @@
 """Stream a clip through a recipe. Finished parts stay in a hidden folder, so the same call carries on after a stop."""
 
-import hashlib
 import itertools
 import os
 import re
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
+from ..api.keywords import Keywords, spelled_out
+from ..api.options import refuse_for_frames
 from ..api.plan import plan
-from ..errors import StyleError, missing_extra
+from ..api.stylize import Recipe, Styles
+from ..caching import digest
+from ..errors import missing_extra
 from ..io.files import Target, check_writable, checkpoints_of, remove_checkpoint, replacing
 
 with missing_extra("video"):
-    import av
+    import av  # noqa: F401
     import cv2
 
 from .clip import Clip, Pixels
 from .encode import container_for, join, part
-from .motion import is_cut
 
 if TYPE_CHECKING:
     from ..api.engine import Run
 
 PART_SECONDS = 15.0
 """About how much work an interruption can lose."""
-_THUMBNAIL = 96, 96
-
-
-def _with_cuts(clip: Clip) -> Iterator[tuple[av.VideoFrame, av.VideoFrame]]:
-    """Yield each frame with the first frame of its shot."""
-    before = first = None
-    for frame in clip.read():
-        small = clip.pixels(frame, _THUMBNAIL)
-        if first is None or before is None or is_cut(before, small):
-            first = frame
-        before = small
-        yield frame, first
 
 
 def _workspace(output: Path, clip: Path, recipe: str, job_key: str) -> Path:
@@ -50,30 +40,26 @@ def _workspace(output: Path, clip: Path, recipe: str, job_key: str) -> Path:
     stamps, found = [(str(clip.resolve()), clip.stat().st_size, clip.stat().st_mtime_ns)], []
     for made_with in (r'made_with = "cascade-style 0.2.0, \1', ""):
         settings = re.sub(r'made_with = "[^,]*, (.*)', made_with, recipe, count=1) + job_key
-        found.append(
-            checkpoints_of(output) / f"v1-{hashlib.sha256(repr((stamps, settings)).encode()).hexdigest()[:32]}"
-        )
+        found.append(checkpoints_of(output) / f"v1-{digest(repr((stamps, settings)))[:32]}")
     return found[0] if found[0].is_dir() else found[1]
 
 
+@spelled_out
 def stylize_video(
     video: str | os.PathLike[str],
-    style: Any,
-    recipe: Any = "fast",
+    style: Styles,
+    recipe: Recipe = "fast",
     *,
     output: str | os.PathLike[str],
     overwrite: bool = False,
     on_progress: Callable[[float], None] = lambda fraction: None,
     on_notice: Callable[[str], None] = lambda text: None,
-    **options: Any,
+    **options: Unpack[Keywords],
 ) -> Path:
     """Style a clip into an H.264 file. Other keywords are the fields of `Options`, but for masks and `init`."""
     output = Path(output)
     container_for(output)
-    if refused := [
-        name for name in ("content_mask", "style_mask", "auto_masks", "region", "init") if options.get(name)
-    ]:
-        raise StyleError(f"--{refused[0].replace('_', '-')} belongs to one picture, and a video moves")
+    refuse_for_frames(dict(options))
     clip = Clip.open(Path(video))
     checked = plan(clip.pixels(next(clip.read()), clip.size), style, {"recipe": recipe, **options, "auto_masks": False})
     target = check_writable(output, overwrite, [clip.path, *checked.inputs])
@@ -82,7 +68,7 @@ def stylize_video(
     run = Run(checked, on_notice)
     if not (clip.size[0] % 2 or clip.size[1] % 2 or run.size == clip.size):  # Even sides play everywhere.
         run.size = max(2, run.size[0] // 2 * 2), max(2, run.size[1] // 2 * 2)
-    if clip.colour.hdr:
+    if clip.color.hdr:
         run.notify("The clip is HDR; the output is standard range, in Rec. 709.")
     if clip.subtitled:
         run.notify("The clip's subtitles are left out.")
@@ -93,7 +79,7 @@ def stylize_video(
 
 
 def _style(clip: Clip, run: "Run", target: Target, on_progress: Callable[[float], None]) -> None:
-    from .shots import Shot
+    from ..api.shots import Shot, with_cuts
 
     job = run.job()
     folder = _workspace(target.asked, clip.path, run.metadata.recipe, run.context.key(job))
@@ -106,7 +92,7 @@ def _style(clip: Clip, run: "Run", target: Target, on_progress: Callable[[float]
     def styled_frames() -> Iterator[tuple[Pixels, int]]:
         nonlocal shot
         shot_start = None
-        for index, (frame, first) in enumerate(_with_cuts(clip)):
+        for index, (frame, first) in enumerate(with_cuts(clip.read(), clip.pixels)):
             times.append((frame.pts or 0, frame.duration or max(1, round(1 / clip.rate / clip.time_base))))
             if index >= done:
                 if shot is None or first is not shot_start:

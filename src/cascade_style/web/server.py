@@ -19,7 +19,7 @@ from fastapi.staticfiles import StaticFiles
 from ..api.devices import choose_device
 from ..api.options import Options
 from ..api.regions import find_masks
-from ..core.regions import COLOURS
+from ..core.regions import COLORS
 from ..errors import StyleError, first_problem
 from ..recipes.advice import advise
 from ..recipes.build import build
@@ -154,7 +154,7 @@ def create_app(port: int, machine: dict[str, Any]) -> FastAPI:
     """Return the application. Its files live in a temporary folder that goes when it stops."""
     folder = tempfile.TemporaryDirectory(prefix="cascade-style-")
     studio = Studio(Path(folder.name), machine)
-    parts = catalogue() | {"colours": COLOURS}
+    parts = catalogue() | {"colours": COLORS}
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

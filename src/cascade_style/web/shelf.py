@@ -2,11 +2,11 @@
 
 import re
 import secrets
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..api.stylize import stylize
+from ..caching import Cache
 from ..errors import StyleError
 from ..io.cube import Cube, is_cube, open_cube, refuse_cube
 from ..io.files import write_bytes
@@ -40,13 +40,16 @@ class Upload:
     path: Path
 
 
+def _room(upload: Upload) -> float:
+    return max(upload.path.stat().st_size, _MOST_BYTES / _MOST_PICTURES)
+
+
 class Shelf:
     """When it is full, the pictures unused for longest go."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._lock = folder, threading.Lock()
-        self._uploads: dict[str, Upload] = {}
-        self._open: dict[str, Source] = {}
+        self._folder, self._open = folder, Cache[Source](_MOST_OPEN)
+        self._uploads = Cache[Upload](_MOST_BYTES, _room, lambda upload: upload.path.unlink())
 
     def add(self, data: bytes, name: str) -> Upload:
         key, name = secrets.token_hex(8), re.split(r"[/\\]", name)[-1][:255] or "picture"
@@ -57,22 +60,13 @@ class Shelf:
         except StyleError:
             path.unlink()
             raise
-        with self._lock:
-            self._uploads[key], self._open[key] = Upload(key, name, source.size, path), source
-            while (
-                len(self._uploads) > _MOST_PICTURES
-                or sum(u.path.stat().st_size for u in self._uploads.values()) > _MOST_BYTES
-            ):
-                self._uploads.pop(next(iter(self._uploads))).path.unlink()
-            self._open = dict(list(self._open.items())[-_MOST_OPEN:])
-            return self._uploads[key]
+        self._open.put(key, source)
+        return self._uploads.put(key, Upload(key, name, source.size, path))
 
     def __getitem__(self, key: str) -> Upload:
-        with self._lock:
-            if key not in self._uploads:
-                raise StyleError("that picture is no longer here; add it again")
-            self._uploads[key] = self._uploads.pop(key)
-            return self._uploads[key]
+        if not (upload := self._uploads.get(key)):
+            raise StyleError("that picture is no longer here; add it again")
+        return upload
 
     def style(self, key: str) -> Source | Cube:
         upload = self[key]
@@ -84,7 +78,4 @@ class Shelf:
 
     def shown(self, key: str) -> Source:
         upload = self[key]
-        source = self._open.get(key) or _opened(upload.path, upload.name)
-        with self._lock:
-            self._open = dict([*((k, s) for k, s in self._open.items() if k != key), (key, source)][-_MOST_OPEN:])
-        return source
+        return self._open.fetch(key, lambda: _opened(upload.path, upload.name))

@@ -14,7 +14,8 @@ from ..api.engine import Run
 from ..api.options import Options
 from ..api.plan import plan
 from ..api.stores import StageCache
-from ..core.context import Progress
+from ..core.method import is_photographic, label
+from ..core.progress import Progress
 from ..errors import StyleError
 from ..io.files import write_bytes
 from .jobs import Order, StudioJob
@@ -54,7 +55,7 @@ class Studio:
         side = min(_PREVIEW_SIDE, max(self.shelf[order.content].size))
         run = self._run(order, order.recipe, size=side)
         masked = order.content_mask or run.plan.options.auto_masks
-        quick = "fast" if not run.method.photographic else "color" if masked else "look"
+        quick = "fast" if not is_photographic(run.method) else "color" if masked else "look"
         return display(self._run(order, quick, size=side).execute().as_source(), side)
 
     def submit(self, order: Order) -> StudioJob:
@@ -72,9 +73,9 @@ class Studio:
             if name in self.machine
             for word in (f"--{name}", str(self.machine[name]))
         ]
-        label = run.method.caption.replace(">>", "→")
+        title = label(run.method).replace(">>", "→")
         job = StudioJob(
-            key, order, folder, label, shlex.join(words), {name: folder / name for name in files}, notices=run.notices
+            key, order, folder, title, shlex.join(words), {name: folder / name for name in files}, notices=run.notices
         )
         with self._lock:
             if sum(other.status == "waiting" for other in self.jobs.values()) >= _MOST_WAITING:
@@ -106,7 +107,7 @@ class Studio:
                 if stage.picture
             }
             files["result.png"] = result.encode()
-            if run.method.photographic:
+            if is_photographic(run.method):
                 table, verdict = look_up_table(run.plan.content, result)
                 files["look.cube"] = table.encode()
                 run.notify(verdict)

@@ -8,9 +8,11 @@ from pydantic import Field
 from torch import Tensor
 
 from ...core.context import Context
-from ...core.job import Donor, Job
+from ...core.job import Exemplar, Job
 from ...core.matched import within_gamut
-from ...core.patch_bank import PatchBank, Search
+from ...core.patch_bank import patch_bank
+from ...nn.modes import full_precision
+from ...nn.patch_bank import PatchBank, Search
 from ...ops.moments import Affine, Moments, match_channels, transport
 from ...ops.patches import nearest
 from ...ops.resample import blur, luma, resize, size_of, workable
@@ -21,7 +23,7 @@ from ..feedforward.regions import Fit
 from .style import Prepared
 
 _SKETCH_SIDE = 512
-_COLOUR_TRANSPORT = partial(transport, ridge=4e-4)
+_COLOR_TRANSPORT = partial(transport, ridge=4e-4)
 
 
 def _coarse(x: Tensor, sigma: float) -> Tensor:
@@ -38,11 +40,11 @@ def _transport_within(axes: Tensor, source: Moments, target: Moments) -> Affine:
     )
 
 
-def _moved(one: Pass, what: str, x: Tensor, level: int, fit: Fit) -> Tensor:
-    def goal(donor: Donor) -> Moments:
-        return Prepared.of(donor, one.context).goals[level][donor.label]
+def _moved(forward: Pass, what: str, x: Tensor, level: int, fit: Fit) -> Tensor:
+    def goal(exemplar: Exemplar) -> Moments:
+        return Prepared.of(exemplar, forward.context).goals[level][exemplar.label]
 
-    return one.moved(what, x, goal, fit, one.job.blend)
+    return forward.moved(what, x, goal, fit, forward.job.style_share)
 
 
 def _strength(job: Job) -> float:
@@ -57,6 +59,7 @@ class Fast(FeedForward):
     margin: ClassVar[int] = 48
 
     recolor: bool = False
+    """Finish by matching the style's colours once more."""
     swap: float = Field(0.48, ge=0, le=1)
     """The share of the style's own patches."""
     variety: float = Field(0.5, ge=0, le=1)
@@ -70,53 +73,57 @@ class Fast(FeedForward):
     gamut: bool | None = None
     """End within the style's range of colours, so that a grey style gives a grey picture."""
 
-    def _bank(self, one: Pass) -> PatchBank:
+    def _bank(self, forward: Pass) -> PatchBank:
         search = Search(stride=2, dimensions=16, variety=self.variety, most=3072, borders=False)
-        donors = [donor for match in one.matches for donor in match.donors]
-        build = partial(PatchBank, one.matches, lambda donor: Prepared.of(donor, one.context).features, search)
-        return donors[0].remember(search, build) if len(donors) == 1 and one.shares is None else build()
+        exemplars = [exemplar for match in forward.matches for exemplar in match.exemplars]
+        build = partial(
+            patch_bank, forward.matches, lambda exemplar: Prepared.of(exemplar, forward.context).features, search
+        )
+        return exemplars[0].remember(search, build) if len(exemplars) == 1 and forward.shares is None else build()
 
-    def _seeded(self, start: Tensor, grain: Tensor, one: Pass) -> Tensor:
+    def _seeded(self, start: Tensor, grain: Tensor, forward: Pass) -> Tensor:
         """Lay the style's grain where the picture is flat: there, nothing else would tell one patch from another."""
         grey, size = luma(start), size_of(start)
         busy = _coarse((grey - F.pad(grey[:, :-2, :-2], (2, 0, 2, 0), "replicate")).abs_(), 1.5)
-        for dim, length, at in zip((1, 2), size, one.origin, strict=True):
+        for dim, length, at in zip((1, 2), size, forward.origin, strict=True):
             grain = grain.index_select(dim, torch.arange(at, at + length, device=start.device) % grain.shape[dim])
-        return start + grain * resize(self.grain * _strength(one.job) * (-busy / 0.025).exp(), size, "bilinear")
+        return start + grain * resize(self.grain * _strength(forward.job) * (-busy / 0.025).exp(), size, "bilinear")
 
-    def start(self, one: Pass) -> Tensor:
+    def start(self, forward: Pass) -> Tensor:
         """Return the picture in the style's colours."""
-        return _moved(one, "start", one.pixels, 0, _COLOUR_TRANSPORT)
+        return _moved(forward, "start", forward.pixels, 0, _COLOR_TRANSPORT)
 
-    def features(self, start: Tensor, one: Pass) -> Tensor:
+    def features(self, start: Tensor, forward: Pass) -> Tensor:
         """Return the start's relu3_1, moved to the style's statistics and mixed with its patches."""
-        style = Prepared.of(max(one.matches[0].donors, key=lambda donor: donor.weight), one.context)
-        x = one.context.trained.encoder.at(self._seeded(start, style.grain, one), 3)
-        x = _moved(one, "deep", x, 3, partial(_transport_within, style.axes))
-        bank, strength = one.fitted("bank", lambda: self._bank(one)), _strength(one.job)
-        placed, queries = bank.queries(x, None if one.shares is None else resize(one.shares, size_of(x), "bilinear"))
-        _, chosen = nearest(queries, bank.keys, one.fitted("handicap", lambda: bank.handicap(queries)))
+        style = Prepared.of(max(forward.matches[0].exemplars, key=lambda exemplar: exemplar.weight), forward.context)
+        x = forward.context.trained.encoder.at(self._seeded(start, style.grain, forward), 3)
+        x = _moved(forward, "deep", x, 3, partial(_transport_within, style.axes))
+        bank, strength = forward.fitted("bank", lambda: self._bank(forward)), _strength(forward.job)
+        placed, queries = bank.queries(
+            x, None if forward.shares is None else resize(forward.shares, size_of(x), "bilinear")
+        )
+        _, chosen = nearest(queries, bank.keys, forward.fitted("handicap", lambda: bank.variety_bias(queries)))
         share = min(1.0, self.swap * strength ** (0.6 if strength > 1 else 1))
         # The outermost features tell the decoder that it is at a border. Swapped, they would leave a line there.
         inside = F.pad(x.new_full((x.shape[1] - 2, x.shape[2] - 2), share), (1, 1, 1, 1))
         return x.lerp_(bank.pasted(chosen, placed, x), inside)
 
-    def decode(self, x: Tensor, start: Tensor, one: Pass) -> Tensor:
+    def decode(self, x: Tensor, start: Tensor, forward: Pass) -> Tensor:
         """Decode, and take the broadest tones mostly from the start: relu3_1 hardly knows those of a plain area."""
-        decoder = one.context.trained.decoder("fast")
+        decoder = forward.context.trained.decoder("fast")
         x = decoder.descend(x, 3)
-        with torch.autocast(x.device.type, enabled=False):  # Training runs the decoder in bfloat16.
-            x = _moved(one, "shallow", x, 2, partial(match_channels, ridge=0.02))
+        with full_precision(x.device):  # Training runs the decoder in bfloat16.
+            x = _moved(forward, "shallow", x, 2, partial(match_channels, ridge=0.02))
         x = decoder.descend(x, 2)
-        with torch.autocast(x.device.type, enabled=False):
+        with full_precision(x.device):
             return x + resize(self.anchor * _coarse(start - x, 1.5), size_of(x), "bilinear")
 
-    def stylize(self, one: Pass) -> Tensor:
-        start = self.start(one)
-        x = _moved(one, "end", self.decode(self.features(start, one), start, one), 0, _COLOUR_TRANSPORT)
-        if one.shares is not None:
+    def stylize(self, forward: Pass) -> Tensor:
+        start = self.start(forward)
+        x = _moved(forward, "end", self.decode(self.features(start, forward), start, forward), 0, _COLOR_TRANSPORT)
+        if forward.shares is not None:
             return x
-        curves = one.fitted("curves", lambda: tone_curves(x, one.matches[0], one.job.blend))
+        curves = forward.fitted("curves", lambda: tone_curves(x, forward.matches[0], forward.job.style_share))
         return as_map(curves(as_rows(x)), x)
 
     def paint(self, job: Job, context: Context) -> Tensor:

@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...core.context import Context
-from ...core.job import Donor
-from ...nets.encoder import tap
+from ...core.job import Exemplar
+from ...nn.encoder import tap
 from ...ops.moments import Moments
 from ...ops.patches import principal_axes
 from ...ops.resample import blur, luma, size_of
@@ -43,12 +43,12 @@ class Prepared:
     """By level, with 0 for colours, and then by region."""
 
     @classmethod
-    def of(cls, donor: Donor, context: Context) -> "Prepared":
+    def of(cls, exemplar: Exemplar, context: Context) -> "Prepared":
         def prepare() -> Prepared:
-            pixels = donor.pixels
+            pixels = exemplar.pixels
             encoded = context.trained.encoder(pixels, [tap(2), tap(3)])
             maps = {0: pixels, 2: encoded[tap(2)], 3: encoded[tap(3)]}
-            goals = {level: moments_by_region(donor.style, x) for level, x in maps.items()}
+            goals = {level: moments_by_region(exemplar.style, x) for level, x in maps.items()}
             return cls(maps[3], principal_axes(goals[3][None].covariance, _AXES), _grain(pixels), goals)
 
-        return donor._replace(label=None).remember("fast", prepare)
+        return exemplar._replace(label=None).remember("fast", prepare)

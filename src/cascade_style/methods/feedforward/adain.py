@@ -15,11 +15,12 @@ class AdaIN(FeedForward):
     name: ClassVar[str] = "adain"
 
     alpha: float = Field(1.0, ge=0, le=2)
+    """How far the features go to the style's statistics."""
 
-    def target(self, one: Pass) -> Tensor:
-        goal = partial(style_moments, level=4, top=4, context=one.context)
-        x = one.context.trained.encoder.at(one.pixels, 4)
-        return one.moved(4, x, goal, partial(match_channels, ridge=1e-4), amount(self.alpha, one.job))
+    def target(self, forward: Pass) -> Tensor:
+        goal = partial(style_moments, level=4, top=4, context=forward.context)
+        x = forward.context.trained.encoder.at(forward.pixels, 4)
+        return forward.moved(4, x, goal, partial(match_channels, ridge=1e-4), amount(self.alpha, forward.job))
 
-    def stylize(self, one: Pass) -> Tensor:
-        return one.context.trained.decoder("adain").decode(self.target(one), 4)
+    def stylize(self, forward: Pass) -> Tensor:
+        return forward.context.trained.decoder("adain")(self.target(forward), 4)

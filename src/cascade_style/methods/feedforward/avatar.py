@@ -4,8 +4,9 @@ from typing import ClassVar
 from pydantic import Field
 from torch import Tensor
 
-from ...core.job import Donor, Match
-from ...core.patch_bank import PatchBank, Search
+from ...core.job import Exemplar, Match
+from ...core.patch_bank import patch_bank
+from ...nn.patch_bank import PatchBank, Search
 from ...ops.moments import Affine, match_channels, moments, whitening
 from ...ops.resample import resize, size_of
 from ...ops.rows import as_map, as_rows
@@ -26,41 +27,44 @@ class Avatar(FeedForward):
     alpha: float = Field(0.8, ge=0, le=1)
     """The share of swapped patches. At 0 it is WCT, not the content."""
     patch: int = Field(5, ge=1, le=9)
+    """The side of a patch, in positions of relu4_1."""
 
-    def swapped(self, z: Tensor, donor: Donor, one: Pass, stroke: float = 1.0) -> Tensor:
+    def swapped(self, z: Tensor, exemplar: Exemplar, forward: Pass, stroke: float = 1.0) -> Tensor:
         """Swap the whitened content's patches for those of the whitened style, scaled to a stroke size."""
 
         def encode() -> Tensor:
-            x = one.context.trained.encoder.at(donor.pixels, 4)
+            x = forward.context.trained.encoder.at(exemplar.pixels, 4)
             return as_map(whitener(x)(as_rows(x)), x)
 
         def bank() -> PatchBank:
-            style = donor.remember("whitened", encode)
+            style = exemplar.remember("whitened", encode)
             height, width = (max(1, round(side * stroke)) for side in size_of(style))
             search = Search(side=self.patch, dimensions=64, most=4096)
-            return PatchBank([Match(None, 1.0, (donor,))], lambda _: resize(style, (height, width), "bilinear"), search)
+            return patch_bank(
+                [Match(None, 1.0, (exemplar,))], lambda _: resize(style, (height, width), "bilinear"), search
+            )
 
-        return one.fitted(("bank", donor, stroke), bank).swap(z)
+        return forward.fitted(("bank", exemplar, stroke), bank).swap(z)
 
-    def decorate(self, z: Tensor, donor: Donor, one: Pass) -> Tensor:
+    def decorate(self, z: Tensor, exemplar: Exemplar, forward: Pass) -> Tensor:
         """Rebuild the whitened content from the whitened style."""
-        return z.lerp(self.swapped(z, donor, one), self.alpha)
+        return z.lerp(self.swapped(z, exemplar, forward), self.alpha)
 
-    def stylize(self, one: Pass) -> Tensor:
-        job, context = one.job, one.context
+    def stylize(self, forward: Pass) -> Tensor:
+        job, context = forward.job, forward.context
         encoder, decoder = context.trained.encoder, context.trained.decoder()
-        content = encoder.at(one.pixels, 4)
-        z = as_map(one.fitted("whitening", lambda: whitener(content))(as_rows(content)), content)
-        x = (1 - job.blend) * content
-        for donor in one.matches[0].donors:
-            goal = style_moments(donor, 4, 4, context)
-            colouring = Affine(one.fitted(("colouring", donor), partial(whitening, goal, RIDGE, 0.5)), goal.mean)
-            decorated = self.decorate(z, donor, one) * max(1.0, job.strength) ** 0.5
-            x = x + job.blend * donor.weight * as_map(colouring(as_rows(decorated)), z)
+        content = encoder.at(forward.pixels, 4)
+        z = as_map(forward.fitted("whitening", lambda: whitener(content))(as_rows(content)), content)
+        x = (1 - job.style_share) * content
+        for exemplar in forward.matches[0].exemplars:
+            goal = style_moments(exemplar, 4, 4, context)
+            coloring = Affine(forward.fitted(("colouring", exemplar), partial(whitening, goal, RIDGE, 0.5)), goal.mean)
+            decorated = self.decorate(z, exemplar, forward) * max(1.0, job.strength) ** 0.5
+            x = x + job.style_share * exemplar.weight * as_map(coloring(as_rows(decorated)), z)
         for level in (3, 2, 1):
             x = decoder.descend(x, level + 1)
             link, fit = partial(style_moments, level=level, top=4, context=context), partial(match_channels, ridge=1e-3)
-            x = one.moved(level, x if level > 1 else encoder.at(x, 1), link, fit, job.blend)
+            x = forward.moved(level, x if level > 1 else encoder.at(x, 1), link, fit, job.style_share)
         return decode_first_level(x, encoder, decoder)
 
 

@@ -10,17 +10,21 @@ import torch
 from torch import Tensor
 
 from ...core.context import Context
+from ...core.environment import Environment
+from ...core.fitted import Fitted
 from ...core.job import Job, Match
 from ...core.method import Method, area
+from ...core.patch_bank import region_shares
 from ...core.picture import Picture
 from ...kernels.buffers import recycling
 from ...ops.resample import SMALLEST_SIDE, Size
 from ...ops.tiles import sampler, tiles
 from ..color import Color
-from .regions import Fit, Goal, apply_regions, fit_regions, shares_of
+from .regions import Fit, Goal, apply_regions, fit_regions
 from .styles import manageable
 
 T = TypeVar("T")
+_MOST_SQUARES = 6
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,8 @@ class Pass:
     matches: list[Match]
     shares: Tensor | None
     """The masks of the matches' regions, at the size of the pixels."""
-    key: Hashable
-    """Passes with the same key share what the first of them fitted."""
+    statistics: Fitted
+    """What all the tiles of a picture, or all the frames of a shot, share."""
     origin: tuple[int, int] = (0, 0)
 
     @property
@@ -42,7 +46,7 @@ class Pass:
 
     def fitted(self, what: Hashable, fit: Callable[[], T]) -> T:
         """Take a statistic of the content. Taken afresh in each tile or frame, it would cause seams or flicker."""
-        return self.context.hold((self.key, what), fit)
+        return self.statistics.take(what, fit)
 
     def moved(self, what: Hashable, x: Tensor, goal: Goal, fit: Fit, alpha: float) -> Tensor:
         """Carry `(C, H, W)` features `alpha` of the way to each region's goal."""
@@ -69,7 +73,7 @@ class FeedForward(Method):
     recolor: bool = True
     """Finish by matching the style's colours, which our small decoders mute."""
 
-    def stylize(self, one: Pass) -> Tensor:
+    def stylize(self, forward: Pass) -> Tensor:
         raise NotImplementedError
 
     @property
@@ -80,7 +84,7 @@ class FeedForward(Method):
     def needs(self) -> set[str]:
         return {"trained"}
 
-    def work(self, size: Size, context: Context) -> float:
+    def work(self, size: Size, context: Environment) -> float:
         overlap = 1 if context.fits_whole(size) else 1 + 2 * (self.margin or 0) / math.isqrt(2 * context.tile_pixels)
         return self.passes * area(size) * overlap**2
 
@@ -91,8 +95,8 @@ class FeedForward(Method):
         return self.margin is not None
 
     def begin(self, job: Job, context: Context) -> Pass:
-        matches = [m._replace(donors=tuple(map(manageable, m.donors))) for m in job.matches(self.regions_used)]
-        return Pass(job, context, matches, shares_of(job, matches), (self, job.size))
+        matches = [m._replace(exemplars=tuple(map(manageable, m.exemplars))) for m in job.matches(self.regions_used)]
+        return Pass(job, context, matches, region_shares(job, matches, job.size), job.fitted.part((self, job.size)))
 
     def paint(self, job: Job, context: Context) -> Tensor:
         """Stylise a picture of any size."""
@@ -100,28 +104,27 @@ class FeedForward(Method):
             return self.stylize(self.begin(job, context))
         return self._in_tiles(job, context, self.margin)
 
-    def _sampled(self, job: Job, context: Context, side: int) -> Pass:
-        """Return the pass over the whole picture, with everything fitted already, on squares from all over it."""
-        held = {} if context.held is None else context.held
-        # What one tile reports is no picture of the whole, so only the chance to cancel is passed on.
-        whole = self.begin(job, replace(context, held=held, callback=lambda progress: context.advance(0)))
-        across = min(6, max(2, math.isqrt(2 * context.tile_pixels) // side))
-        whole.fitted("sampled", lambda: self.stylize(whole.cut(lambda x: sampler(x, side, across))).shape)
-        return whole
+    def _fitted_on_samples(self, whole: Pass, side: int) -> Fitted:
+        """Return the statistics of squares from all over a picture that is too large to be seen at once."""
+        record = whole.statistics if whole.statistics.recording else Fitted(recording=True)
+        across = min(_MOST_SQUARES, max(2, math.isqrt(2 * whole.context.tile_pixels) // side))
+        self.stylize(replace(whole, statistics=record).cut(lambda x: sampler(x, side, across)))
+        return record.sealed()
 
     def _in_tiles(self, job: Job, context: Context, margin: int) -> Tensor:
-        whole, pieces = self._sampled(job, context, 2 * margin), tiles(job.size, 2 * context.tile_pixels, margin)
+        whole = self.begin(job, replace(context, progress=context.progress.for_a_tile()))
+        whole = replace(whole, statistics=whole.statistics or self._fitted_on_samples(whole, 2 * margin))
         key, store = cache(lambda: context.key(job, self.table(), "tiles", context.tile_pixels)), context.store
-        state = (store and store.get(key)) or {"canvas": torch.zeros(*job.size, 3), "done": torch.tensor(0)}
+        state = store.get(key) or {"canvas": torch.zeros(*job.size, 3), "done": torch.tensor(0)}
+        pieces = tiles(job.size, 2 * context.tile_pixels, margin)
         state["canvas"] = state["canvas"].to(context.device)
         out = state["canvas"].permute(2, 0, 1)
         for index, tile in enumerate(pieces):
             if index >= state["done"]:
                 tile.place(out).copy_(tile.without_margins(self.stylize(whole.cut(tile.with_margins, tile.origin))))
                 state["done"] += 1
-                if store:
-                    store.offer(key, lambda: state, finished=False)
-            context.advance(self.work(job.size, context) / len(pieces))
+                store.offer(key, lambda: state, finished=False)
+            context.progress.advance(self.work(job.size, context) / len(pieces))
         return out
 
     def apply(self, job: Job, context: Context) -> Tensor:
@@ -131,10 +134,10 @@ class FeedForward(Method):
             pixels = self.paint(padded, context)[:, : job.size[0], : job.size[1]]
         if not self.recolor:
             return pixels
-        job = replace(job.after(pixels.clamp(0, 1)), strength=job.blend)
+        job = replace(job.after(pixels.clamp(0, 1)), strength=job.style_share)
         return Color(regions=self.regions_used, curves=0.4).run(job, context)
 
 
 def amount(alpha: float, job: Job) -> float:
     """Scale a method's α by the strength: down to 0, or up to half as far again."""
-    return alpha * (job.blend if job.strength <= 1 else (1 + job.strength) / 2)
+    return alpha * (job.style_share if job.strength <= 1 else (1 + job.strength) / 2)

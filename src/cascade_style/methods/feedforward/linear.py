@@ -3,9 +3,9 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from ...core.job import Donor
+from ...core.job import Exemplar
 from ...core.picture import Picture
-from ...nets.linear import Branch, LinearNet
+from ...nn.linear import Branch, LinearNet
 from ...ops.moments import Affine
 from .base import FeedForward, Pass, amount
 from .regions import apply_regions, moments_by_region
@@ -26,24 +26,28 @@ class Linear(FeedForward):
     name: ClassVar[str] = "linear"
     margin: ClassVar[int] = 48
 
-    def _maps(self, x: Tensor, one: Pass) -> list[Affine]:
-        encoder, net = one.context.trained.encoder, one.context.trained.net("linear", LinearNet)
+    def _maps(self, x: Tensor, forward: Pass) -> list[Affine]:
+        encoder, net = forward.context.trained.encoder, forward.context.trained.net("linear", LinearNet)
         compress, expand = net.compress.weight.flatten(1), net.expand.weight.flatten(1)
 
-        def factors(donor: Donor) -> tuple[Tensor, Tensor]:
-            whole = donor._replace(label=None)
-            found = whole.remember("linear", lambda: _factors(net.style, donor.style, encoder.at(donor.pixels, 3)))
-            return found[donor.label]
+        def factors(exemplar: Exemplar) -> tuple[Tensor, Tensor]:
+            whole = exemplar._replace(label=None)
+            found = whole.remember(
+                "linear", lambda: _factors(net.style, exemplar.style, encoder.at(exemplar.pixels, 3))
+            )
+            return found[exemplar.label]
 
-        own, maps = _factors(net.content, one.job.content, x), []
-        for match in one.matches:
-            mean, matrix = (torch.stack([d.weight * factors(d)[i] for d in match.donors]).sum(0) for i in (0, 1))
+        own, maps = _factors(net.content, forward.job.content, x), []
+        for match in forward.matches:
+            mean, matrix = (torch.stack([d.weight * factors(d)[i] for d in match.exemplars]).sum(0) for i in (0, 1))
             own_mean, own_matrix = own[match.label]
             product = (expand @ matrix @ own_matrix @ compress).T
             maps.append(Affine(product, mean - own_mean @ product))
         return maps
 
-    def stylize(self, one: Pass) -> Tensor:
-        x = one.context.trained.encoder.at(one.pixels, 3)
-        x = apply_regions(x, one.shares, one.fitted("maps", lambda: self._maps(x, one)), amount(1.0, one.job))
-        return one.context.trained.decoder().decode(x, 3)
+    def stylize(self, forward: Pass) -> Tensor:
+        x = forward.context.trained.encoder.at(forward.pixels, 3)
+        x = apply_regions(
+            x, forward.shares, forward.fitted("maps", lambda: self._maps(x, forward)), amount(1.0, forward.job)
+        )
+        return forward.context.trained.decoder()(x, 3)

@@ -5,14 +5,14 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ...core.job import Donor, Job, Match, positions, select
+from ...core.job import Exemplar, Match, region_rows, select
 from ...core.picture import Picture
 from ...ops.moments import Affine, Moments, moments
 from ...ops.resample import resize, size_of
 from ...ops.rows import as_map, as_rows
 
 Fit = Callable[[Moments, Moments], Affine]
-Goal = Callable[[Donor], Moments]
+Goal = Callable[[Exemplar], Moments]
 
 
 def shrunk(rows: Tensor, whole: Moments) -> Moments:
@@ -22,17 +22,8 @@ def shrunk(rows: Tensor, whole: Moments) -> Moments:
 
 def moments_by_region(picture: Picture, x: Tensor) -> dict[str | None, Moments]:
     """Return the moments of a picture's `(C, H, W)` features: of all that is visible (None), and in each region."""
-
-    def rows(label: str | None) -> Tensor:
-        return select(x, positions(picture, label, size_of(x)))
-
-    whole = moments(rows(None))
-    return {None: whole} | {label: shrunk(rows(label), whole) for label in picture.masks}
-
-
-def shares_of(job: Job, matches: list[Match]) -> Tensor | None:
-    labels = [match.label for match in matches if match.label]
-    return job.shares(labels, job.size) if labels else None
+    whole = moments(region_rows(x, picture, None))
+    return {None: whole} | {label: shrunk(region_rows(x, picture, label), whole) for label in picture.masks}
 
 
 def fit_regions(x: Tensor, shares: Tensor | None, matches: list[Match], goal: Goal, fit: Fit) -> list[Affine]:
@@ -42,7 +33,7 @@ def fit_regions(x: Tensor, shares: Tensor | None, matches: list[Match], goal: Go
     inside = None if shares is None else resize(shares, size_of(x), "bilinear").flatten(1) > 0.5
     for index, match in enumerate(matches):
         own = whole if inside is None else shrunk(select(x, inside[index].nonzero()[:, 0]), whole)
-        parts = [(donor.weight, fit(own, goal(donor))) for donor in match.donors]
+        parts = [(exemplar.weight, fit(own, goal(exemplar))) for exemplar in match.exemplars]
         maps.append(Affine(*(torch.stack([weight * part[i] for weight, part in parts]).sum(0) for i in (0, 1))))
     return maps
 

@@ -3,10 +3,10 @@
 from torch import Tensor
 
 from ...core.context import Context
-from ...core.job import Donor
+from ...core.job import Exemplar
 from ...core.picture import Picture
-from ...nets.encoder import tap
-from ...nets.vgg import PoolingKind
+from ...nn.encoder import tap
+from ...nn.vgg import PoolingKind
 from ...ops.moments import Moments
 from ...ops.resample import resize
 from ...ops.tiles import sampler
@@ -16,27 +16,27 @@ _MOST_PIXELS = 1024 * 1024
 _SAMPLE_SIDE = 160
 
 
-def manageable(donor: Donor) -> Donor:
+def manageable(exemplar: Exemplar) -> Exemplar:
     """Stand samples from all over a large style in for the whole: shrinking it would lose its finest brushwork."""
-    if donor.size[0] * donor.size[1] <= _MOST_PIXELS:
-        return donor
+    if exemplar.size[0] * exemplar.size[1] <= _MOST_PIXELS:
+        return exemplar
 
     def cut(plane: Tensor) -> Tensor:
-        return sampler(resize(plane[None], donor.size, "bilinear"), _SAMPLE_SIDE)[0]
+        return sampler(resize(plane[None], exemplar.size, "bilinear"), _SAMPLE_SIDE)[0]
 
     def sampled() -> Picture:
-        alpha, masks = donor.style.alpha, {label: cut(mask) for label, mask in donor.style.masks.items()}
-        return Picture(sampler(donor.pixels, _SAMPLE_SIDE), None if alpha is None else cut(alpha), masks)
+        alpha, masks = exemplar.style.alpha, {label: cut(mask) for label, mask in exemplar.style.masks.items()}
+        return Picture(sampler(exemplar.pixels, _SAMPLE_SIDE), None if alpha is None else cut(alpha), masks)
 
-    style = donor.style.remember(("sampled", donor.size), sampled)
-    return donor._replace(style=style, size=style.size)
+    style = exemplar.style.remember(("sampled", exemplar.size), sampled)
+    return exemplar._replace(style=style, size=style.size)
 
 
-def style_moments(donor: Donor, level: int, top: int, context: Context, pooling: PoolingKind = "max") -> Moments:
+def style_moments(exemplar: Exemplar, level: int, top: int, context: Context, pooling: PoolingKind = "max") -> Moments:
     """Return a style's moments at one level. All those up to `top` are measured on one pass and remembered."""
 
     def measure() -> dict[str, dict[str | None, Moments]]:
-        encoded = context.trained.encoder(donor.pixels, [tap(k) for k in range(1, top + 1)], pooling)
-        return {layer: moments_by_region(donor.style, x) for layer, x in encoded.items()}
+        encoded = context.trained.encoder(exemplar.pixels, [tap(k) for k in range(1, top + 1)], pooling)
+        return {layer: moments_by_region(exemplar.style, x) for layer, x in encoded.items()}
 
-    return donor._replace(label=None).remember(("encoded", top, pooling), measure)[tap(level)][donor.label]
+    return exemplar._replace(label=None).remember(("encoded", top, pooling), measure)[tap(level)][exemplar.label]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from ...core.context import State
+from ...core.store import State
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from ...core.context import Context
-from ...core.features import add_up, cut, look, views
+from ...core.features import add_up, cut, extract, views
 from ...core.loss import Additive, Objective
 from ...core.view import View
-from ...nets.vgg import PIXELS
+from ...nn.vgg import PIXELS
 from ...ops.resample import size_of
 from .variables import Bound
 
@@ -41,7 +41,7 @@ def evaluate(pixels: Tensor, terms: dict[str, Term], context: Context, step: int
     x = pixels.detach().requires_grad_()
     if needs_whole or context.fits_whole(size_of(pixels)):
         with torch.enable_grad():
-            view = View(look(x, layers, context), step)
+            view = View(extract(x, layers, context), step)
             values = {name: term.objective(view) for name, term in terms.items()}
             del view
             (gradient,) = _backward(values, terms, [x])
@@ -77,7 +77,7 @@ def _by_tiles(
     def all_sums(view: View) -> list[Tensor]:
         parts = {name: objective.sums(view) for name, objective in additive.items()}
         counts.update({name: len(part) for name, part in parts.items()})
-        context.advance(0)
+        context.progress.advance(0)
         return [tensor for part in parts.values() for tensor in part]
 
     for objective in additive.values():
@@ -96,6 +96,6 @@ def _by_tiles(
         for tile in cut(size_of(x), layers, context):
             assert tile is not None
             part = tile.with_margins(x.detach()).requires_grad_()
-            sums = all_sums(View(look(part, layers, context), step, tile))
+            sums = all_sums(View(extract(part, layers, context), step, tile))
             tile.with_margins(gradient).add_(torch.autograd.grad(sums, part, slopes)[0])
     return values, gradient

@@ -8,10 +8,19 @@ from pydantic import Field
 from torch import Tensor
 
 from ...core.job import Job
-from ...ops.local_affine import recolour
+from ...ops.local_affine import recolor
 from ...ops.resample import Size, blur, luma, resize
 from ...ops.rows import as_rows
 from .variables import Bound, Variable
+
+_OWN, _LOCAL, _BY_TONE = 0.01, 0.1, 0.3
+"""How readily a cell moves alone, with its neighbours, and with all of its tone, against the whole grid's 1."""
+_STAIN = 3
+"""A change of colour from place to place shows this many times as much as a shadow does."""
+_PLAIN_STIFFNESS, _TEXTURED = 4, 0.012
+"""What a plain place adds to its stiffness, and the local contrast at which most of that is gone."""
+_RIDGE = 0.01
+"""Added to areas and spreads, so that a tiny or flat region cannot take huge steps."""
 
 
 class Grid(Variable):
@@ -21,7 +30,7 @@ class Grid(Variable):
     """
 
     name: ClassVar[str] = "grid"
-    recolours: ClassVar[bool] = True
+    recolors: ClassVar[bool] = True
 
     cells: int = Field(16, ge=1, le=64)
     """Along the long side."""
@@ -39,7 +48,7 @@ class Grid(Variable):
         """Weigh each cell of each region by how plain it is: texture hides a change that a wall or a sky would show."""
         grey = luma(pixels)
         texture, share = (resize(x, cells, "bilinear") for x in ((grey - blur(grey, 1.5)).abs() * shares**4, shares**4))
-        return 1 + 4 * (-texture / (share + 1e-4) / 0.012).exp()
+        return 1 + _PLAIN_STIFFNESS * (-texture / (share + 1e-4) / _TEXTURED).exp()
 
     def bind(self, job: Job, carried: Tensor | None) -> Bound:
         pixels = job.content.pixels.permute(1, 2, 0).contiguous().permute(2, 0, 1)
@@ -48,27 +57,27 @@ class Grid(Variable):
         if carried is None:
             rows, columns = (max(1, round(self.cells * side / max(job.size))) for side in job.size)
             carried = pixels.new_zeros(len(shares), rows, columns, self.bins, 3, 4)
-        areas = shares.mean((1, 2)) + 0.01
-        colours = F.pad(as_rows(pixels), (0, 1), value=1)
-        spread = torch.stack([(colours.T * share.flatten()) @ colours / (share.sum() + 1e-6) for share in shares])
-        whiten = torch.linalg.inv(spread.cpu() + 0.01 * torch.eye(4)).to(pixels.device) / areas[:, None, None]
+        areas = shares.mean((1, 2)) + _RIDGE
+        colors = F.pad(as_rows(pixels), (0, 1), value=1)
+        spread = torch.stack([(colors.T * share.flatten()) @ colors / (share.sum() + 1e-6) for share in shares])
+        whiten = torch.linalg.inv(spread.cpu() + _RIDGE * torch.eye(4)).to(pixels.device) / areas[:, None, None]
 
         def precondition(gradient: Tensor) -> Tensor:
             g = (gradient.flatten(1, -2) @ whiten).view_as(gradient)
             by_tone = g.mean((1, 2), keepdim=True)
             planes = g.flatten(3).permute(0, 3, 1, 2).flatten(0, 1)
             local = blur(planes, 1.5).unflatten(0, (len(g), -1)).permute(0, 2, 3, 1).reshape(g.shape)
-            return (0.01 * g + 0.1 * local + 0.3 * by_tone + by_tone.mean(3, keepdim=True)).contiguous()
+            return (_OWN * g + _LOCAL * local + _BY_TONE * by_tone + by_tone.mean(3, keepdim=True)).contiguous()
 
         stiffness = self._stiffness(pixels, shares, (carried.shape[1], carried.shape[2]))[..., None, None, None]
 
         def cost(change: Tensor) -> Tensor:
             """The mean squared effect of a difference between maps on its region's colours."""
             flat = change.flatten(1, -2)
-            return (((flat @ spread) * flat + 0.01 * flat.square()).sum((1, 2)) * areas).sum() / max(1, flat.shape[1])
+            return (((flat @ spread) * flat + _RIDGE * flat.square()).sum((1, 2)) * areas).sum() / max(1, flat.shape[1])
 
         def penalty(grids: Tensor) -> Tensor:
-            tinted = grids.mean(-2, keepdim=True).lerp(grids, 3)  # A stain shows more than a shadow does.
+            tinted = grids.mean(-2, keepdim=True).lerp(grids, _STAIN)
             down, across = tinted.diff(dim=1) * stiffness[:, 1:], tinted.diff(dim=2) * stiffness[:, :, 1:]
             slopes = grids[..., :3] + torch.eye(3, device=grids.device)
             slopes = slopes - slopes.mean(-1, keepdim=True)
@@ -78,10 +87,10 @@ class Grid(Variable):
                 + self.restraint * (slopes.square().flatten(1).mean(1) * areas).sum()
             )
 
-        return Bound(carried, lambda grids: recolour(pixels, grids, blend), precondition, penalty)
+        return Bound(carried, lambda grids: recolor(pixels, grids, blend), precondition, penalty)
 
-    def carry(self, bound: Bound, value: Tensor) -> Tensor:
+    def handed_on(self, bound: Bound, value: Tensor) -> Tensor:
         return value
 
     def finish(self, job: Job, carried: Tensor) -> Tensor:
-        return recolour(job.content.pixels, carried, job.content.blend())
+        return recolor(job.content.pixels, carried, job.content.blend())

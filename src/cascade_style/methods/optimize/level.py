@@ -8,10 +8,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ...core.context import Context, State
+from ...core.context import Context
+from ...core.environment import BACKBONE_BYTES, Environment
 from ...core.job import Job
 from ...core.loss import Loss
-from ...core.method import BACKBONE_BYTES, area
+from ...core.method import area, cost
+from ...core.store import State
 from ...errors import StyleError
 from ...kernels.buffers import recycling
 from ...ops.resample import Size
@@ -37,13 +39,13 @@ class Level(NamedTuple):
         """Whether a step can go tile by tile."""
         return all(loss.additive or not loss.reads for loss in self.losses.values())
 
-    def step_cost(self, context: Context) -> float:
+    def step_cost(self, context: Environment) -> float:
         depth = max((layer[4] for layer in self._layers), default="0")
         passes = 1.8 if self.tiled and not context.fits_whole(self.size) else 1
         return _COST_BY_DEPTH[depth] * area(self.size) * passes + 0.02 + sum(t.step_cost for t in self.losses.values())
 
-    def cost(self, context: Context) -> float:
-        targets = sum(method.cost(self.size, context) for loss in self.losses.values() for method in loss.methods)
+    def cost(self, context: Environment) -> float:
+        targets = sum(cost(method, self.size, context) for loss in self.losses.values() for method in loss.methods)
         binding = area(self.size) * sum(loss.bind_cost for loss in self.losses.values())
         return self.steps * self.step_cost(context) + targets + binding
 
@@ -53,7 +55,7 @@ class Level(NamedTuple):
         return (backbone + 90 + 40 * deep) * pixels + min(HISTORY_BYTES, 24 * history * pixels)
 
     def _terms(self, job: Job, context: Context) -> dict[str, Term]:
-        weights = {name: t.weight * (job.keeping if t.keeps_content else 1) for name, t in self.losses.items()}
+        weights = {name: t.weight * (job.content_weight if t.keeps_content else 1) for name, t in self.losses.items()}
         return {
             name: Term(weights[name], loss.reads, loss.bind(job, context))
             for name, loss in self.losses.items()
@@ -73,13 +75,13 @@ class Level(NamedTuple):
 
         A descent that comes with a state carries on from it.
         """
-        state, cost = descent.state, self.step_cost(context)
+        state, step_cost = descent.state, self.step_cost(context)
         period = math.lcm(*(loss.period for loss in self.losses.values()))
         first = int(state.pop("done", 0))
         x = state.pop("value", bound.value)
         average = state.pop("average", bound.value)
         terms = self._terms(replace(job, init=bound.render(bound.value)), context) if self.steps else {}
-        context.advance(first * cost)
+        context.progress.advance(first * step_cost)
         with recycling(trim=True):
             for step in range(first, self.steps if terms else 0):
                 if step % period == 0:
@@ -93,6 +95,6 @@ class Level(NamedTuple):
                         f"the run stopped at step {step + 1}: its values are no longer "
                         "numbers (NaN); lower the weights or the rate"
                     )
-                context.advance(cost, pixels, values)
+                context.progress.advance(step_cost, pixels, values)
                 del pixels, gradient
         return average if averaging else x

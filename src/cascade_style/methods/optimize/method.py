@@ -9,12 +9,14 @@ import torch
 from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator, field_validator, model_validator
 from torch import Tensor
 
-from ...core.context import Context, State
+from ...core.context import Context
+from ...core.environment import Environment
 from ...core.job import Job
 from ...core.loss import AnyLoss, Loss
 from ...core.matching import AnyCues, Cues, correspond, corresponding_cost
-from ...core.method import AnyMethod, Method
-from ...nets.vgg import PoolingKind
+from ...core.method import AnyMethod, Method, cost
+from ...core.store import State
+from ...nn.vgg import PoolingKind
 from ...ops.resample import Size, luma, resize, size_of, workable
 from .descent import LBFGS, Adam
 from .level import HISTORY_BYTES, Level
@@ -36,6 +38,7 @@ class Optimize(Method):
     name: ClassVar[str] = "optimize"
 
     loss: AnyLoss
+    """The terms whose weighted sum is lowered."""
     sizes: tuple[Annotated[int, Field(ge=32, le=32768)], ...] = Field((128, 256, 512), min_length=1)
     """Long sides to pass through. Those past the output's are dropped; a larger output is reached by doubling."""
     steps: tuple[Annotated[int, Field(ge=0, le=100_000)], ...] = Field((40, 30, 15), min_length=1)
@@ -49,7 +52,9 @@ class Optimize(Method):
     settled: int = Field(0, ge=0)
     """If not 0, the size from which those two add only fine detail, so that a larger picture keeps the look."""
     variable: AnyVariable = Field(default_factory=Pixels)
+    """What is changed: pixels, paint, a pyramid, or a grid of colour maps."""
     optimizer: Literal["lbfgs", "adam", "rmsprop"] = "lbfgs"
+    """L-BFGS needs the fewest steps. The others suit losses that change at every step."""
     rate: float = Field(0.02, gt=0, le=1)
     """The step size, on pixels from 0 to 1. L-BFGS finds its own after the first."""
     history: int = Field(10, ge=1, le=100)
@@ -57,6 +62,7 @@ class Optimize(Method):
     averaging: float = Field(0.0, ge=0, lt=1)
     """If not 0, each size gives a moving average of its iterates, with this decay."""
     pooling: PoolingKind = "max"
+    """How the backbone pools. The average gives smoother pictures."""
     cues: AnyCues | None = None
     """How content and style are matched, for the losses and inner methods that ask for their correspondence."""
 
@@ -69,7 +75,7 @@ class Optimize(Method):
     def _check(self) -> Self:
         if list(self.sizes) != sorted(set(self.sizes)):
             raise ValueError("sizes must rise")
-        if self.variable.recolours and self.init != "content":
+        if self.variable.recolors and self.init != "content":
             raise ValueError("a grid of colour maps always starts from the content, so it takes no init")
         return self
 
@@ -91,7 +97,7 @@ class Optimize(Method):
 
     @property
     def keeps_photograph(self) -> bool:
-        return self.variable.recolours
+        return self.variable.recolors
 
     @property
     def uses_masks(self) -> bool:
@@ -118,10 +124,10 @@ class Optimize(Method):
 
     def levels(self, size: Size, steps: Callable[[int], int] = int) -> list[Level]:
         nominal, levels = list(self.sizes), []
-        while not self.variable.recolours and nominal[-1] * 1.25 < max(size):
+        while not self.variable.recolors and nominal[-1] * 1.25 < max(size):
             nominal.append(2 * nominal[-1])
         for index, side in enumerate(nominal):
-            last = not self.variable.recolours and side * 1.25 >= max(size)
+            last = not self.variable.recolors and side * 1.25 >= max(size)
             losses = {n: t for n, t in self.loss.terms.items() if t.weight and t.above < side <= (t.up_to or side)}
             count = steps(self.steps[min(index, len(self.steps) - 1)])
             levels.append(Level(workable(size, 1 if last else min(1, side / max(size))), count, losses))
@@ -129,23 +135,23 @@ class Optimize(Method):
                 break
         return levels
 
-    def work(self, size: Size, context: Context) -> float:
+    def work(self, size: Size, context: Environment) -> float:
         first, *later = self.levels(size, context.steps)
         helpers = [(m, first) for m in self._starter] + [(m, level) for m in self._filler for level in later]
         descents = sum(level.cost(context) for level in (first, *later))
         descents += corresponding_cost(size) * self._corresponds
-        return descents + sum(method.cost(level.size, context) for method, level in helpers)
+        return descents + sum(cost(method, level.size, context) for method, level in helpers)
 
     def footprint(self, size: Size) -> float:
         return self.levels(size)[-1].footprint(self.history) + super().footprint(size)
 
     def works_in_tiles(self, size: Size) -> bool:
-        return self.levels(size)[-1].tiled and not self.variable.recolours
+        return self.levels(size)[-1].tiled and not self.variable.recolors
 
     def start(self, job: Job, context: Context) -> Tensor:
         """Return what `init` stands for, at the job's size."""
         if isinstance(self.init, Method):
-            return self.init.run(replace(job, strength=job.blend), context)
+            return self.init.run(replace(job, strength=job.style_share), context)
         return start(self.init, job, context)
 
     def _enlarged(self, small: Tensor, job: Job, context: Context) -> Tensor:
@@ -162,7 +168,7 @@ class Optimize(Method):
 
     def _entering(self, index: int, carried: Tensor | None, job: Job, context: Context) -> Tensor | None:
         """Return what a level starts from, given what the one before it left."""
-        if self.variable.recolours:
+        if self.variable.recolors:
             return carried
         if index and carried is not None:
             return self._enlarged(carried, job, context)
@@ -180,26 +186,24 @@ class Optimize(Method):
     def solve(self, job: Job, context: Context) -> Tensor:
         """Return what the last size leaves: its picture, or for a variable that recolours, its value."""
         key, store = cache(lambda: context.key(job, self.table(), "unfinished")), context.store
-        saved = {name: x.to(context.device) for name, x in ((store and store.get(key)) or {}).items()}
+        saved = {name: x.to(context.device) for name, x in (store.get(key) or {}).items()}
         resume_at, carried = int(saved.pop("level", 0)), saved.pop("carried", None)
-        task = self.prepared(job, context)
+        task, pooled = self.prepared(job, context), replace(context, pooling=self.pooling)
 
         def offer(index: int, entering: Tensor | None, state: State) -> None:
-            if store:
-                extra = {"level": torch.tensor(index)} | ({} if entering is None else {"carried": entering})
-                store.offer(key, lambda: state | extra, finished=False)
+            extra = {"level": torch.tensor(index)} | ({} if entering is None else {"carried": entering})
+            store.offer(key, lambda: state | extra, finished=False)
 
         for index, level in enumerate(self.levels(job.size, context.steps)):
             if index < resume_at:
-                context.advance(level.cost(context))
+                context.progress.advance(level.cost(context))
                 continue
             small = task.resized(level.size)
             carried = carried if saved else self._entering(index, carried, small, context)
             bound = self.variable.bind(small, carried)
-            with context.using(pooling=self.pooling):
-                descent, saved = self._descent(bound, saved), {}
-                value = level.descend(small, bound, descent, self.averaging, context, partial(offer, index, carried))
-            carried = self.variable.carry(bound, value)
+            descent, saved = self._descent(bound, saved), {}
+            value = level.descend(small, bound, descent, self.averaging, pooled, partial(offer, index, carried))
+            carried = self.variable.handed_on(bound, value)
             del bound, descent, value
         assert carried is not None
         return carried

@@ -17,7 +17,7 @@ def start(kind: Start, job: Job, context: Context) -> Tensor:
     if kind == "content":
         return job.content.pixels
     if kind == "style":
-        return resize(job.matches("ignore")[0].donors[0].style.pixels, job.size)
+        return resize(job.matches("ignore")[0].exemplars[0].style.pixels, job.size)
     generator = context.generator("start")
     noise = torch.rand(3, *job.size, generator=generator)
     if kind == "salt-and-pepper":

@@ -30,16 +30,16 @@ class Bound:
 
 
 class Variable(Part):
-    """What passes from one size to the next is a picture, unless the variable `recolours`: then it is its own value."""
+    """What passes from one size to the next is a picture, unless the variable `recolors`: then it is its own value."""
 
     key: ClassVar[str] = "kind"
     registry: ClassVar[dict[str, type[Any]]] = {}
-    recolours: ClassVar[bool] = False
+    recolors: ClassVar[bool] = False
 
     def bind(self, job: Job, carried: Tensor | None) -> Bound:
         raise NotImplementedError
 
-    def carry(self, bound: Bound, value: Tensor) -> Tensor:
+    def handed_on(self, bound: Bound, value: Tensor) -> Tensor:
         return bound.settle(bound.render(value)).clamp(0, 1)
 
     def finish(self, job: Job, carried: Tensor) -> Tensor:
@@ -62,12 +62,12 @@ class Pixels(Variable):
         (height, width), device = job.size, carried.device
         squared = torch.fft.fftfreq(height, device=device)[:, None] ** 2 + torch.fft.rfftfreq(width, device=device) ** 2
         response = (squared + 0.02**2).rsqrt()
-        coloured = response * (self.chroma + (1 - self.chroma) / (1 + squared / 0.05**2))
+        colored = response * (self.chroma + (1 - self.chroma) / (1 + squared / 0.05**2))
 
         def precondition(gradient: Tensor) -> Tensor:
             grey, out = gradient.mean(0), torch.empty_like(gradient)
             for channel in range(2):  # One plane at a time, to spare memory. The three colour parts sum to 0.
-                out[channel] = torch.fft.irfft2(torch.fft.rfft2(gradient[channel] - grey).mul_(coloured), job.size)
+                out[channel] = torch.fft.irfft2(torch.fft.rfft2(gradient[channel] - grey).mul_(colored), job.size)
             torch.add(out[0], out[1], out=out[2]).neg_()
             return out.add_(torch.fft.irfft2(torch.fft.rfft2(grey).mul_(response), job.size))
 
@@ -84,7 +84,7 @@ class Paint(Pixels):
 
     def finish(self, job: Job, carried: Tensor) -> Tensor:
         # However weak the losses, passing through small sizes costs detail: a faint painting fades into the content.
-        return job.content.pixels.lerp(super().finish(job, carried), min(1.0, job.blend / _FAINT_STRENGTH))
+        return job.content.pixels.lerp(super().finish(job, carried), min(1.0, job.style_share / _FAINT_STRENGTH))
 
 
 class Pyramid(Variable):
@@ -93,6 +93,7 @@ class Pyramid(Variable):
     name: ClassVar[str] = "pyramid"
 
     bands: int = Field(5, ge=1, le=10)
+    """The pyramid's levels of detail."""
 
     def bind(self, job: Job, carried: Tensor | None) -> Bound:
         assert carried is not None

@@ -1,0 +1,1 @@
+"""Each loss's formula, as functions on one `(C, H, W)` map, and a module over them."""

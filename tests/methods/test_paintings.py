@@ -1,0 +1,182 @@
+"""What a painting must be, whatever the defaults: laws, and small pictures to stay close to."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from conftest import bands, example, picture
+from PIL import Image, ImageDraw, ImageOps
+
+import cascade_style as cs
+from cascade_style.core.features import look
+from cascade_style.core.matched import taken
+from cascade_style.methods.optimize.gradient import Term, evaluate
+from cascade_style.ops.assignment import weak_transport
+from cascade_style.ops.columns import agreement, on_grid
+from cascade_style.ops.resample import blur, luma
+from cascade_style.ops.rows import partitioned
+
+GOLDEN = Path(__file__).parents[1] / "golden"
+CAT, TANGUY = example("cat", (144, 96)), example("tanguy", (114, 144))
+
+
+def tensor(image):
+    return torch.from_numpy(np.array(image)).permute(2, 0, 1) / 255
+
+
+def tinted(name, color):
+    return cs.Picture(tensor(ImageOps.colorize(example(name, (96, 72)).convert("L"), "black", "white", color)))
+
+
+@pytest.mark.parametrize(
+    "case", ["astronaut-tanguy-art", "palace-church-art", "astronaut-tanguy-semantic", "cat-cafe-fast"]
+)
+def test_a_picture_stays_close_to_the_approved_one(case):
+    """To approve a change, run this with RENEW_GOLDEN=1 and look at the files."""
+    content, style, recipe = case.split("-")
+    sources, path = [Path(__file__).parents[2] / f"examples/{name}.jpg" for name in (content, style)], GOLDEN / case
+    made = cs.stylize(*sources, recipe, size=192, effort=0.6, device="cpu").image
+    if os.environ.get("RENEW_GOLDEN"):
+        made.save(path.with_suffix(".png"))
+    ours, approved = tensor(made), tensor(Image.open(path.with_suffix(".png")))
+    # Rounding moves single strokes, so what is compared is the layout of colours, and the crispness.
+    assert (blur(ours, 2) - blur(approved, 2)).abs().mean() < 5 / 255
+    crispness = [float((luma(x) - blur(luma(x), 1)).abs().mean()) for x in (ours, approved)]
+    assert crispness[0] == pytest.approx(crispness[1], rel=0.08)
+
+
+@pytest.mark.parametrize("recipe", ["art", "semantic", "fast"])
+def test_a_grey_style_gives_a_grey_picture(recipe):
+    pixels = np.asarray(cs.stylize(CAT, TANGUY.convert("L"), recipe, effort=0.1).image, int)
+    assert np.ptp(pixels, axis=2).max() <= 2 and pixels.std() > 20
+
+
+def test_a_drawing_leaves_the_ground_blank_and_draws_the_subject():
+    drawing, photograph = Image.new("L", (224, 224), 250), Image.new("RGB", (224, 224), (90, 140, 200))
+    for offset in range(0, 100, 5):
+        ImageDraw.Draw(drawing).line((60 + offset, 60, 70 + offset, 160), 30, 2)
+    oval = Image.new("L", (120, 120))
+    ImageDraw.Draw(oval).ellipse((0, 0, 119, 119), 255)
+    photograph.paste(example("cat", (180, 120)).crop((20, 0, 140, 120)), (52, 52), oval)
+    grey = np.asarray(cs.stylize(photograph, drawing, effort=0.5).image.convert("L"))
+    ground = np.concatenate([grey[:30].ravel(), grey[:, :30].ravel(), grey[:, -30:].ravel()])
+    assert np.quantile(ground, 0.02) > 225 and grey[80:144, 80:144].std() > 25
+
+
+def test_a_style_of_flat_shapes_gives_flat_areas_and_a_painting_does_not(context):
+    shapes, content = Image.new("RGB", (192, 192), "white"), picture("cat", (192, 128))
+    for index, color in enumerate(["black", "crimson", "gold", "teal", "navy", "pink"] * 3):
+        left, top = 47 * index % 150, 29 * index % 150
+        ImageDraw.Draw(shapes).ellipse((left, top, left + 45, top + 30), color)
+
+    def still(style):
+        grey = luma(cs.Flatten(spare_focus=0).run(cs.Job(content, (style,), content), context))
+        return float((grey.diff().abs() < 0.002).float().mean())
+
+    assert still(cs.Picture(tensor(shapes))) > 2 * still(picture("church", (152, 192)))
+
+
+def test_specks_cost_on_a_face_and_strokes_do_not(context):
+    content = picture("astronaut", (192, 192))
+    objective = cs.Specks().bind(cs.Job(content, (picture("cafe", (96, 72)),), content), context)
+    dotted, lined = content.pixels.clone(), content.pixels.clone()
+    dotted[:, ::6, ::6], lined[:, ::6] = 1, 1
+    plain, dots, lines = (float(objective(cs.View({"pixels": x}))) for x in (content.pixels, dotted, lined))
+    assert plain == 0 and dots > 20 * lines
+
+
+def test_strength_runs_steadily_from_the_photograph():
+    made = [cs.stylize(CAT, TANGUY, strength=strength, effort=0.3).pixels for strength in (0.05, 0.3, 0.6, 1)]
+    changes = [np.abs(pixels - np.asarray(CAT) / 255).mean() for pixels in made]
+    assert changes == sorted(changes) and changes[0] < 0.01 and changes[-1] > 0.05
+
+
+def test_each_place_finds_itself_in_a_mirrored_copy(context):
+    content = picture("astronaut", (128, 128))
+    found = cs.correspond(cs.Job(content, (cs.Picture(content.pixels.flip(2)),), content), context, cs.Cues(calm=0))
+    assert (found.underpainting(content.pixels) - content.pixels).abs().mean() < 0.05
+
+
+def test_a_part_of_the_style_that_suits_nothing_goes_unused(context):
+    content, style = picture("palace", (128, 96)), picture("palace", (128, 96))
+    style.pixels[:, :24, 40:88] = torch.tensor([0.0, 1.0, 0.0])[:, None, None]
+    red, green, _ = cs.correspond(cs.Job(content, (style,), content), context).colors
+    assert (green - red > 0.5).float().mean() < 0.01
+
+
+@pytest.mark.parametrize("share", [0.2, 0.7])
+def test_several_styles_are_used_in_their_weights(share, context):
+    content, styles = picture("cat", (96, 72)), (tinted("palace", "red"), tinted("cafe", "blue"))
+    found = cs.correspond(cs.Job(content, styles, content, style_weights=(share, 1 - share)), context)
+    used = found.offers[styles[0]].uses.sum((1, 2)) @ torch.tensor(found.areas)
+    assert float(used) == pytest.approx(share, abs=0.03)
+
+
+def test_masks_override_the_correspondence(context):
+    content = picture("palace", (96, 72), masks=bands("a", "b"))
+    halves = torch.cat([tinted("palace", "red").pixels[:, :36], tinted("palace", "blue").pixels[:, 36:]], 1)
+    job = cs.Job(content, (cs.Picture(halves, None, bands("b", "a")),), content)
+    found = cs.correspond(job, context)
+    for region, colors in zip(found.regions, taken(found, job, ("pixels",), context)["pixels"], strict=True):
+        on_top = region[: len(region) // 2].sum() > region.sum() / 2
+        assert (colors[:, 2] >= colors[:, 0] if on_top else colors[:, 0] >= colors[:, 2]).float().mean() > 0.95
+
+
+def test_weak_transport_runs_from_preferenceites_to_even_use():
+    scores = torch.randn(200, 50) + 3 * torch.randn(50)
+    (free,), (even,) = (weak_transport([scores.clone()], torch.ones(1), balance)[0] for balance in (0, 1))
+    torch.testing.assert_close(free, scores.softmax(1))
+    torch.testing.assert_close(even.sum(1), torch.ones(200))
+    assert even.sum(0).std() < 0.1 * free.sum(0).std()
+
+
+@pytest.mark.parametrize(
+    "loss", [cs.Neighbors(guidance=0, variety=0, form="stacked", dimensions=0), cs.Splitting(), cs.Palette()], ids=repr
+)
+def test_a_nearest_neighbour_loss_is_small_on_the_style(loss, job, context):
+    def value(content):
+        objective = loss.bind(cs.Job(content, job.styles, content), context)
+        return float(objective(cs.View(look(content.pixels, loss.reads, context))))
+
+    assert value(job.styles[0]) < 0.35 * value(job.content)
+
+
+def test_the_palette_ignores_proportions(job, context):
+    one_color = job.styles[0].pixels[:, 20:21, 30:31].expand(3, 48, 64)
+    objective = cs.Palette().bind(job, context)
+    assert objective(cs.View({"pixels": one_color})) < 0.02 * objective(
+        cs.View({"pixels": torch.eye(3)[2].view(3, 1, 1).expand(3, 48, 64)})
+    )
+
+
+def test_matched_terms_give_the_same_gradient_in_tiles():
+    content, found = picture("palace", (301, 275)), []
+    job = cs.Job(content, (picture("cafe", (290, 290)),), content)
+    loss = cs.Gram(regions="matched", layers=["relu1_1", "relu3_1"]) + cs.Palette()
+    for context in (cs.Context(), cs.Context(tile_pixels=25000)):
+        terms = {name: Term(1, term.reads, term.bind(job, context)) for name, term in loss.terms.items()}
+        found.append(evaluate(content.pixels, terms, context, 0)[1])
+    assert (found[1] - found[0]).norm() < 0.01 * found[0].norm()
+
+
+def test_the_written_out_gradients_are_right():
+    centre, goals, groups = (
+        torch.randn(5).double(),
+        torch.randn(6, 5).double(),
+        [torch.tensor([4, 0]), torch.tensor([1, 5, 2, 3])],
+    )
+
+    def value(x):
+        return agreement(torch.cat(partitioned(on_grid(x, (2, 3)).flatten(1).T, groups)), centre, goals)
+
+    assert torch.autograd.gradcheck(value, torch.randn(5, 5, 7).double().requires_grad_())
+
+
+def test_quilting_gives_a_soft_copy_of_the_style_its_detail_back(context):
+    style = picture("church", (128, 160))
+    soft = cs.Picture(blur(style.pixels, 0.7))
+    quilted = cs.Quilt().run(cs.Job(soft, (style,), soft), context)
+    errors = [(x - style.pixels)[:, 12:-12, 12:-12].abs().mean() for x in (quilted, soft.pixels)]
+    assert errors[0] < 0.7 * errors[1]
