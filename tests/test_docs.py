@@ -11,6 +11,7 @@ import cascade_style as cs
 from cascade_style.cli import main
 from cascade_style.cli.commands import app
 from cascade_style.recipes.documents import names
+from docs.reference import PAGE, reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -47,3 +48,25 @@ def test_a_pages_examples_run_and_its_links_lead_somewhere(page, folder, monkeyp
 def test_every_recipe_is_in_the_manual():
     for page in ("recipes.md", "methods.md"):
         assert not [name for name in names() if f"`{name}`" not in (ROOT / "docs" / page).read_text(encoding="utf-8")]
+
+
+def test_the_reference_is_up_to_date_and_describes_every_setting():
+    text = reference()
+    assert text == PAGE.read_text(encoding="utf-8"), "run make reference"
+    assert not re.search(r"\|  \|$", text, re.MULTILINE)
+
+
+def test_the_manuals_scripts_learn_and_its_service_answers(folder):
+    shutil.copytree(ROOT / "examples", "examples")
+    gatys, training, service, _ = (
+        block
+        for page in ("training", "service")
+        for block in re.findall(
+            r"```python\n(.*?)```", (ROOT / f"docs/embedding-{page}.md").read_text("utf-8"), re.DOTALL
+        )
+    )
+    exec(gatys + training + service, scope := {})
+    match, batch = scope["match"], scope["batch"]
+    assert len([line for line in gatys.splitlines() if line]) <= 10
+    assert match(scope["x"]) < match(scope["content"]) / 2 and match(batch + scope["net"](batch)) < match(batch)
+    assert [scope["paint"](data).status_code for data in (Path("c.png").read_bytes(), b"no")] == [200, 400]

@@ -9,12 +9,12 @@ from conftest import bands, masked_job, picture
 from torch.testing import assert_close
 
 import cascade_style as cs
-from cascade_style.core.features import look
+from cascade_style.core.features import extract
 from cascade_style.methods.optimize.gradient import Term, evaluate
 
 
 def value(loss, job, context, pixels):
-    return float(loss.bind(job, context)(cs.View(look(pixels, loss.reads, context))))
+    return float(loss.bind(job, context)(cs.View(extract(pixels, loss.reads, context))))
 
 
 def terms_of(loss, job, context):
@@ -32,7 +32,7 @@ def test_a_sum_has_the_summed_gradient_on_one_backbone_pass(job, context, monkey
     parts, x, passes = [cs.Gram(), 0.5 * cs.Content(), 0.25 * cs.Patches()], torch.rand(3, 48, 64), []
     separate = sum(part.weight * evaluate(x, terms_of(part, job, context), context, 0)[1] for part in parts)
     terms, backbone = terms_of(parts[0] + parts[1] + parts[2], job, context), context.backbone
-    monkeypatch.setattr(cs.Context, "backbone", lambda _, *arguments: passes.append(1) or backbone(*arguments))
+    monkeypatch.setitem(vars(context), "backbone", lambda *arguments: passes.append(1) or backbone(*arguments))
     assert_close(evaluate(x, terms, context, 0)[1], separate, atol=1e-4 * float(separate.abs().max()), rtol=1e-3)
     assert passes == [1]
 

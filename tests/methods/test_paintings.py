@@ -10,7 +10,7 @@ from conftest import bands, example, picture
 from PIL import Image, ImageDraw, ImageOps
 
 import cascade_style as cs
-from cascade_style.core.features import look
+from cascade_style.core.features import extract
 from cascade_style.core.matched import taken
 from cascade_style.methods.optimize.gradient import Term, evaluate
 from cascade_style.ops.assignment import weak_transport
@@ -138,7 +138,7 @@ def test_weak_transport_runs_from_preferenceites_to_even_use():
 def test_a_nearest_neighbour_loss_is_small_on_the_style(loss, job, context):
     def value(content):
         objective = loss.bind(cs.Job(content, job.styles, content), context)
-        return float(objective(cs.View(look(content.pixels, loss.reads, context))))
+        return float(objective(cs.View(extract(content.pixels, loss.reads, context))))
 
     assert value(job.styles[0]) < 0.35 * value(job.content)
 

@@ -23,6 +23,8 @@ STORED = {
 
 
 class Options(BaseModel):
+    """The keywords of `stylize` and its kin, which are also the command's flags."""
+
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )

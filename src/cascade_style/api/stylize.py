@@ -37,9 +37,8 @@ def stylize(
 ) -> Result:
     """Give the content the style of another picture, or of a list of them.
 
-    Pictures and masks are paths, bytes, binary files, PIL images,
-    `(H, W, C)` arrays, `(C, H, W)` tensors, results, or what `open_picture`
-    returns. The style may be a .cube file, which is applied whatever the recipe.
+    Pictures and masks are paths, bytes, binary files, PIL images, `(H, W, C)` arrays, `(C, H, W)` tensors, results, or
+    what `open_picture` returns. The style may be a .cube file, which is applied whatever the recipe.
     The recipe is a name, a chain of names, a file or a method. The other keywords are described in `Options`.
 
     `output`, `stages` and `lut` name files to write. They are checked before the work starts, and with `output` a long

@@ -1,6 +1,7 @@
 """The backbone's view of a whole picture, and its statistics, gathered tile by tile so that memory stays bounded."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -8,10 +9,10 @@ from torch import Tensor
 from ..nn.vgg import PIXELS, Features, reach
 from ..ops.moments import Moments
 from ..ops.resample import Size, size_of
-from ..ops.rows import as_rows, moment_sums
+from ..ops.rows import as_rows, moment_sums, partitioned
 from ..ops.tiles import Tile, tiles
 from .context import Context
-from .job import Exemplar, positions
+from .job import Exemplar, membership
 from .picture import Picture
 from .view import View, layer_size
 
@@ -57,41 +58,50 @@ def gathered(seen: Iterator[View], where: dict[str, Tensor], size: Size) -> Feat
     return found
 
 
-class Region:
-    """The positions of one region of a picture, at each layer and in each tile."""
+class RegionSums:
+    """The first and second moments of some regions, at each layer, as sums that can be gathered tile by tile.
 
-    def __init__(self, picture: Picture, label: str | None, size: Size, layers: Sequence[str]) -> None:
-        self.counts: dict[str, int] = {}
-        self._inside: dict[str, Tensor] = {}
-        self._found: dict[tuple[str, Tile | None], Tensor] = {}
-        for layer in layers:
-            height, width = layer_size(size, layer)
-            where = positions(picture, label, (height, width))
-            self.counts[layer] = height * width if where is None else len(where)
-            if where is not None:
-                self._inside[layer] = (
-                    where.new_zeros(height * width, dtype=torch.bool).index_fill_(0, where, True).view(height, width)
-                )
+    `inside` gives a layer's `(h, w)` boolean masks, with None for the whole picture. If they are `disjoint` and cover
+    it, the way back is quicker.
+    """
 
-    def where(self, view: View, layer: str) -> Tensor | None:
-        """Return the indices of its positions in the view's own part, or None for all."""
-        if layer in self._inside and (layer, view.tile) not in self._found:
-            inside = view.owned(view.seen(self._inside[layer], layer), layer)
-            self._found[layer, view.tile] = inside.flatten().nonzero()[:, 0]
-        return self._found.get((layer, view.tile))
+    def __init__(
+        self, inside: Callable[[Size], list[Tensor | None]], size: Size, layers: Sequence[str], disjoint: bool = False
+    ) -> None:
+        self._inside, self._disjoint = {layer: inside(layer_size(size, layer)) for layer in layers}, disjoint
+        self.counts = {
+            layer: [math.prod(layer_size(size, layer)) if mask is None else int(mask.sum()) for mask in masks]
+            for layer, masks in self._inside.items()
+        }
+        self._places: dict[tuple[str, Tile | None], list[Tensor]] = {}
 
+    @classmethod
+    def of(cls, picture: Picture, labels: Sequence[str | None], size: Size, layers: Sequence[str]) -> "RegionSums":
+        return cls(lambda grid: [membership(picture, label, grid) for label in labels], size, layers)
 
-def region_sums(regions: Sequence[Region], view: View) -> list[Tensor]:
-    """Return this view's share of each mean and Gram matrix: region after region, and layer after layer."""
-    sums: list[list[Tensor]] = [[] for _ in regions]
-    for layer in regions[0].counts if regions else ():
-        rows, places = as_rows(view.owned(view[layer], layer)), [region.where(view, layer) for region in regions]
-        some = [where for where in places if where is not None]
+    def _parts(self, view: View, layer: str) -> list[Tensor]:
+        rows, masks = as_rows(view.owned(view[layer], layer)), self._inside[layer]
+        if (layer, view.tile) not in self._places:
+            own = (view.owned(view.seen(mask, layer), layer) for mask in masks if mask is not None)
+            self._places[layer, view.tile] = [mask.flatten().nonzero()[:, 0] for mask in own]
+        places = self._places[layer, view.tile]
+        if self._disjoint:
+            return list(partitioned(rows, places))
         # They are picked out together, as each picking would cost a gradient of the layer's whole size.
-        parts = iter(rows.index_select(0, torch.cat(some)).split(list(map(len, some))) if some else ())
-        for found, region, where in zip(sums, regions, places, strict=True):
-            found += [part / region.counts[layer] for part in moment_sums(rows if where is None else next(parts))]
-    return [part for found in sums for part in found]
+        parts = iter(rows.index_select(0, torch.cat(places)).split(list(map(len, places))) if places else ())
+        return [rows if mask is None else next(parts) for mask in masks]
+
+    def __call__(self, view: View) -> list[Tensor]:
+        """Return this view's share of each mean and Gram matrix: layer after layer, and region after region."""
+        return [
+            part / max(1, count)
+            for layer, counts in self.counts.items()
+            for rows, count in zip(self._parts(view, layer), counts, strict=True)
+            for part in moment_sums(rows)
+        ]
+
+    def moments(self, pixels: Tensor, context: Context) -> list[Moments]:
+        return as_moments(add_up(map(self, views(pixels, list(self.counts), context))))
 
 
 def add_up(parts: Iterator[list[Tensor]]) -> list[Tensor]:
@@ -111,10 +121,9 @@ def region_moments(
     """Return the moments at each layer, for the whole picture (None) and for each of its regions."""
 
     def measure() -> dict[str | None, list[Moments]]:
-        regions = {label: Region(picture, label, size, layers) for label in (None, *picture.masks)}
-        seen = views(picture.resized(size).pixels, layers, context)
-        found = as_moments(add_up(region_sums(list(regions.values()), view) for view in seen))
-        return {label: found[i * len(layers) : (i + 1) * len(layers)] for i, label in enumerate(regions)}
+        labels = [None, *picture.masks]
+        found = RegionSums.of(picture, labels, size, layers).moments(picture.resized(size).pixels, context)
+        return {label: found[index :: len(labels)] for index, label in enumerate(labels)}
 
     return picture.remember(("moments", size, layers, context.backbone), measure)
 

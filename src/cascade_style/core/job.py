@@ -22,10 +22,16 @@ MatchedRegions = Literal[Regions, "matched"]
 """Those, or the regions of the correspondence, which need no masks and keep within any that are given."""
 
 
-def positions(picture: Picture, label: str | None, size: Size) -> Tensor | None:
-    """Return the indices of a region's positions on a grid, or None for all. A tiny region still gets its best one."""
+def membership(picture: Picture, label: str | None, size: Size) -> Tensor | None:
+    """Return which positions of a grid lie in a region, or None for all. A tiny region still gets its best one."""
     cover = picture.coverage(label, size)
-    return None if cover is None else (cover.flatten() >= cover.max() / 2).nonzero()[:, 0]
+    return None if cover is None else cover >= cover.max() / 2
+
+
+def positions(picture: Picture, label: str | None, size: Size) -> Tensor | None:
+    """Return their indices."""
+    inside = membership(picture, label, size)
+    return None if inside is None else inside.flatten().nonzero()[:, 0]
 
 
 def select(features: Tensor, where: Tensor | None) -> Tensor:
@@ -86,6 +92,8 @@ def whole_exemplars(matches: list[Match]) -> list[Exemplar]:
 
 @dataclass(frozen=True)
 class Job:
+    """What a method is asked to do. It never changes: `after` and `resized` give copies."""
+
     content: Picture
     """What a method restyles, at the size that it must return. In a chain, the last stage's output."""
     styles: tuple[Picture, ...]

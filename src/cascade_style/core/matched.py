@@ -9,38 +9,22 @@ from ..nn.vgg import PIXELS
 from ..ops.moments import Moments, moments
 from ..ops.palette import Gamut
 from ..ops.resample import Size
-from ..ops.rows import as_rows, moment_sums, partitioned
 from ..ops.sampling import pooled
-from ..ops.tiles import Tile
 from .context import Context
 from .correspondence import Correspondence
-from .features import views
+from .features import RegionSums, views
 from .job import Exemplar, Job
 from .view import View, layer_size
 
 _SAMPLES = 3072
 
 
-class Partition:
-    """The positions of every region, at each layer and in each tile."""
+def matched_sums(found: Correspondence, size: Size, layers: tuple[str, ...]) -> RegionSums:
+    def inside(grid: Size) -> list[Tensor | None]:
+        labels = found.labels(grid)
+        return [labels == region for region in range(len(found.regions))]
 
-    def __init__(self, found: Correspondence, size: Size, layers: tuple[str, ...]) -> None:
-        self._count = len(found.regions)
-        self._labels = {layer: found.labels(layer_size(size, layer)) for layer in layers}
-        self.counts = {k: x.flatten().cpu().bincount(minlength=self._count).tolist() for k, x in self._labels.items()}
-        self._groups: dict[tuple[str, Tile | None], list[Tensor]] = {}
-
-    def sums(self, view: View) -> list[Tensor]:
-        """Return this view's share of each mean and Gram matrix: layer after layer, and region after region."""
-        found = []
-        for layer, labels in self._labels.items():
-            if (layer, view.tile) not in self._groups:
-                own = view.owned(view.seen(labels, layer), layer).flatten()
-                self._groups[layer, view.tile] = [(own == region).nonzero()[:, 0] for region in range(self._count)]
-            parts = partitioned(as_rows(view.owned(view[layer], layer)), self._groups[layer, view.tile])
-            for rows, count in zip(parts, self.counts[layer], strict=True):
-                found += [part / max(1, count) for part in moment_sums(rows)]
-        return found
+    return RegionSums(inside, size, layers, disjoint=True)
 
 
 def _at(view: View, layer: str, points: Tensor, size: Size) -> Tensor:
@@ -63,7 +47,7 @@ def taken(found: Correspondence, job: Job, layers: tuple[str, ...], context: Con
 
 
 def taken_moments(found: Correspondence, job: Job, layers: tuple[str, ...], context: Context) -> list[Moments]:
-    """Return their moments, in the order of `Partition.sums`."""
+    """Return their moments, in the order of `matched_sums`."""
     return [moments(rows) for regions in taken(found, job, layers, context).values() for rows in regions]
 
 

@@ -28,6 +28,8 @@ def converted(colors: Tensor, source: bytes | None, target: bytes | None) -> Ten
 
 @dataclass(frozen=True, eq=False)
 class Picture:
+    """Pixels as the methods see them, with their transparency and regions."""
+
     pixels: Tensor
     """`(3, H, W)` float32, nominally from 0 to 1."""
     alpha: Tensor | None = None

@@ -7,10 +7,10 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from ..core.context import Context
-from ..core.features import Region, add_up, as_moments, exemplar_moments, region_moments, region_sums, views
+from ..core.features import RegionSums, as_moments, exemplar_moments, region_moments
 from ..core.job import Job, Match, MatchedRegions
 from ..core.loss import Additive, Layers, Loss
-from ..core.matched import Partition, taken_moments
+from ..core.matched import matched_sums, taken_moments
 from ..core.matching import correspond
 from ..nn.losses.gram import GRAM_LAYERS, GramForm, gram_distance
 from ..ops.moments import Moments, mixture
@@ -60,10 +60,10 @@ class Gram(Loss):
 
     def _matched(self, job: Job, context: Context) -> Additive:
         found = correspond(job, context)
-        partition, areas, blankness = Partition(found, job.size, self.layers), found.areas, found.blankness
+        partition, areas, blankness = matched_sums(found, job.size, self.layers), found.areas, found.blankness
         goals = self._emphasised(taken_moments(found, job, self.layers, context))
         if job.style_share < 1:
-            own = as_moments(add_up(map(partition.sums, views(job.content.pixels, self.layers, context))))
+            own = partition.moments(job.content.pixels, context)
             goals = [start.towards(goal, job.style_share) for start, goal in zip(own, goals, strict=True)]
         weights, distances = [], list[Callable[[Moments, Moments], Tensor]]()
         for index, layer in enumerate(self.layers):
@@ -79,18 +79,19 @@ class Gram(Loss):
             terms = zip(weights, distances, as_moments(sums), goals, strict=True)
             return torch.stack([weight * distance(ours, goal) for weight, distance, ours, goal in terms]).sum()
 
-        return Additive(partition.sums, value)
+        return Additive(partition, value)
 
     def bind(self, job: Job, context: Context) -> Additive:
         if self.regions == "matched":
             return self._matched(job, context)
         matches = job.matches(self.regions)
-        regions = [Region(job.content, match.label, job.size, self.layers) for match in matches]
-        goals = [goal for match in matches for goal in self._goals(match, job, context)]
+        regions = RegionSums.of(job.content, [match.label for match in matches], job.size, self.layers)
+        by_match = [self._goals(match, job, context) for match in matches]
+        goals = [goal for by_layer in zip(*by_match, strict=True) for goal in by_layer]
         weights = [
-            match.area * weight for match in matches for weight in self.layer_weights or [1.0] * len(self.layers)
+            weight * match.area for weight in self.layer_weights or [1.0] * len(self.layers) for match in matches
         ]
-        gains = [context.backbone.caffe_gain(layer) for layer in self.layers] * len(matches)
+        gains = [context.backbone.caffe_gain(layer) for layer in self.layers for _ in matches]
 
         def value(sums: list[Tensor]) -> Tensor:
             terms = zip(weights, as_moments(sums), goals, gains, strict=True)
@@ -99,4 +100,4 @@ class Gram(Loss):
                 torch.zeros((), device=context.device),
             )
 
-        return Additive(partial(region_sums, regions), value)
+        return Additive(regions, value)

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Mapping
+from os import PathLike
 from typing import Any
 
 import tomli_w
@@ -26,10 +27,13 @@ def build(table: Table, source: str) -> Method:
         raise StyleError(f"{source}: {error}") from None
 
 
-def load_recipe(recipe: Any) -> Method:
-    """Return the method of a name, a chain of names, a TOML file or a picture that carries a recipe."""
+def load_recipe(recipe: str | PathLike[str], set: Mapping[str, Any] | None = None) -> Method:
+    """Return the method of a name, a chain of names, a TOML file or a picture that carries a recipe.
+
+    `set` overrides its settings, as the option of that name does.
+    """
     document = find(recipe)
-    return build(document.method, document.source)
+    return with_settings(build(document.method, document.source), set or {})
 
 
 def to_toml(method: Method, options: Table | None = None) -> str:
