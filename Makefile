@@ -9,7 +9,7 @@ PYTEST = OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(1)/pytest -q -n 2 --dist workst
 .PHONY: demo test test-lowest test-newest benchmark reference pins
 
 demo: .venv/run
-	$(BIN)/cascade-style run examples/palace.jpg examples/church.jpg -o out.png --size 512 --overwrite
+	$(BIN)/cascade-style run examples/cat.jpg starry-night -o out.png --size 512 --overwrite
 
 test: .venv/dev
 	$(BIN)/ruff check .

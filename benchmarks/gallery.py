@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 import cascade_style as cs
 from cascade_style.recipes.documents import names
+from cascade_style.styles import built_in
 from cascade_style.tools.sheet import contact_sheet
 
 from .speed import pair_for
@@ -52,8 +53,19 @@ def headline(pictures: Path, out: Path, landscape: Path) -> None:
     faces = [(cs.stylize(face, portrait, name), name) for name in ("art", "semantic", "fast")]
     contact_sheet([*pair, *faces], 5, 320).save(out / "faces.jpg", quality=86)
     scene = [(pictures / "palace.jpg", "content"), (pictures / "church.jpg", "style"), (landscape, "art")]
-    rows = [np.asarray(contact_sheet(cells, 3, 512)) for cells in ([*pair, faces[0]], scene)]
+    cat = pictures / "cat.jpg"
+    drawing = [
+        (cat, "content"),
+        (built_in()["pencil"].path, "style: pencil"),
+        (cs.stylize(cat, "pencil", size=512), "art"),
+    ]
+    rows = [np.asarray(contact_sheet(cells, 3, 512)) for cells in ([*pair, faces[0]], drawing, scene)]
     Image.fromarray(np.concatenate(rows)).save(out / "result.jpg", quality=86)
+
+
+def styles(pictures: Path, out: Path) -> None:
+    cells = [(cs.stylize(pictures / "astronaut.jpg", name), name) for name in built_in()]
+    contact_sheet(cells, 4, 380).save(out / "styles.jpg", quality=84)
 
 
 def gallery(pictures: Path, out: Path, *, results: Path | None = None) -> None:
@@ -79,6 +91,7 @@ def gallery(pictures: Path, out: Path, *, results: Path | None = None) -> None:
             cells = [(path, name) for name, path in made.items() if pair_for(name, pictures)[1] == style]
             save(sheet, [(palace, "content"), (style, "style"), *cells], 4, 400)
         headline(pictures, out, made["art"])
+        styles(pictures, out)
     masks = [Image.fromarray(np.uint8(255 * mask.pixels)) for mask in cs.find_masks(palace, gate)]
     tinted = [
         Image.blend(Image.open(path), mask.filter(ImageFilter.BoxBlur(1)), 0.5)

@@ -7,6 +7,7 @@ from hatchling.builders.wheel import WheelBuilder
 import cascade_style as cs
 from cascade_style.nn.trained import ARCHITECTURES
 from cascade_style.recipes.documents import names
+from cascade_style.styles import built_in
 
 
 def test_the_wheel_holds_the_networks_recipes_page_and_types():
@@ -15,5 +16,6 @@ def test_the_wheel_holds_the_networks_recipes_page_and_types():
     wanted = ["py.typed", "__init__.pyi", "web/static/index.html", "web/static/main.js", "web/examples/cat.jpg"]
     wanted += [f"nn/weights/{name}.safetensors" for name in ("units", *ARCHITECTURES)]
     wanted += [f"recipes/builtin/{name}.toml" for name in names()]
+    wanted += ["styles/styles.toml", *(f"styles/{name}.jpg" for name in built_in())]
     assert {f"cascade_style/{name}" for name in wanted} <= held
     assert builder.metadata.version == cs.__version__

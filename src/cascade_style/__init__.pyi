@@ -1,4 +1,5 @@
 from . import nn as nn
+from .api.only import find_subject as find_subject
 from .api.options import Options as Options
 from .api.regions import find_masks as find_masks
 from .api.result import Interrupted as Interrupted

@@ -31,7 +31,7 @@ def carrying(recipe):
 )
 def test_it_is_refused_before_any_work(recipe, cause, refusal, command, monkeypatch):
     monkeypatch.setattr(hub, "_cached", lambda model: None)
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: pytest.fail("it downloads"))
+    monkeypatch.setattr("cascade_style.nn.download.download", lambda *_, **__: pytest.fail("it downloads"))
     carrying(recipe)
     assert cause in refusal("run c.png s.png -o out.png --recipe theirs.png")
     assert cause in command("batch c.png s.png -o out --recipe theirs.png")[1]

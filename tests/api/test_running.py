@@ -9,14 +9,13 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import huggingface_hub
 import numpy as np
 import psutil
 import pytest
 import torch
 from conftest import example, in_process
 from PIL import Image
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 
 import cascade_style as cs
 from cascade_style.api import engine, machine
@@ -168,20 +167,6 @@ def test_kernels_run_where_they_cannot_be_cached(folder):
     code = "import cascade_style as cs; cs.stylize('c.png', 's.png', 'color')"
     only_there = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": "c.png/cache"}
     assert in_process(code, **only_there).returncode == 0
-
-
-def test_cached_weights_that_are_cut_short_are_fetched_again(folder, monkeypatch):
-    def download(repository, name, revision, force_download):
-        if force_download:
-            save_file({"x": torch.ones(100)}, "cached")
-        return "cached"
-
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", "empty")
-    for found in ("cached", None):  # The second is what is left when a user deletes the cache's link.
-        os.truncate(download(*"abc", True), 200)
-        monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, found=found, **__: found)
-        assert load_file(weights_file("vgg16"))["x"].sum() == 100
 
 
 def test_short_memory_gives_smaller_tiles_and_the_same_picture(content, style, monkeypatch):

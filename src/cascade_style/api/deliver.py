@@ -85,6 +85,8 @@ def deliver(plan: Plan, to: Destination, on_progress: Callable[[Progress], None]
     kind = format_for(output, run.size, run.metadata) if output else None
     if to.lut and not is_photographic(run.method):
         raise StyleError(f"--lut: {label(run.method)} paints, which a table of colours cannot do; try look")
+    if to.lut and plan.only:
+        raise StyleError("--lut: a table of colours treats every place alike, so it cannot be saved with --only")
     spared = [*plan.inputs, *filter(None, [output])]
     stages = [check_writable(path, to.overwrite, spared) for path in _stage_files(to.stages, run)] if to.stages else []
     checkpoints = Checkpoints(output, lambda: run.key(), run.notify) if output else None  # The key is set later.

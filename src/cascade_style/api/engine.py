@@ -30,6 +30,7 @@ from . import borrowed
 from .devices import choose_device, on_device
 from .log import Log
 from .machine import forecast, tile_that_fits, usual_tile
+from .only import with_only
 from .options import Options
 from .pictures import doodle_canvas, prepared_style, to_lut, to_picture, with_colors_of
 from .plan import Plan
@@ -77,7 +78,7 @@ class Run:
         """The notices that say that a device failed."""
         self._notify, options = notify, plan.options
         self.size = plan.size(is_photographic(self.method))
-        self.profile = plan.content.workspace if is_photographic(self.method) else None
+        self.profile = plan.content.workspace if is_photographic(self.method) or plan.only else None
         self.metadata: Metadata = replace(
             plan.content.metadata, recipe=to_toml(self.method, options.stored()), origin=""
         )
@@ -174,6 +175,10 @@ class Run:
         if plan.doodle and options.strength:
             canvas = Picture(doodle_canvas(job, self.context.generator("doodle")), None, content.masks)
             job = replace(job, content=canvas, original=canvas)
+        if plan.only and options.strength:
+            job = with_only(
+                job, plan.only, plan.content.name, self.method.keeps_photograph and not self.method.work_size
+            )
         return job
 
     def finish(self, job: Job, pixels: Tensor) -> Tensor:
@@ -181,11 +186,20 @@ class Run:
 
     def lut(self, job: Job) -> Lut | None:
         """Return the table that gives exactly the run's result, if there is one."""
-        return None if self.plan.options.keep_colors or not job.strength else self.method.lut(job, self.context)
+        return (
+            None
+            if self.plan.options.keep_colors or job.untouched or not job.strength
+            else self.method.lut(job, self.context)
+        )
 
-    def result(self, job: Job, pixels: Tensor, stages: list[Stage] | None = None) -> Result:
-        array = self.finish(job, pixels).permute(1, 2, 0).contiguous().cpu().numpy()
-        alpha = None if job.content.alpha is None else job.content.alpha.cpu().numpy()
+    def result(self, job: Job, pixels: Tensor, stages: list[Stage] | None = None, spare: bool = False) -> Result:
+        """`spare` pixels may be written over: at full size, a copy is hundreds of megabytes."""
+        pixels, content = self.finish(job, pixels), job.content
+        if job.untouched:
+            content = job.untouched.content
+            pixels = (pixels if spare else pixels.clone()).lerp_(content.pixels, 1 - job.untouched.styled)
+        array = pixels.permute(1, 2, 0).contiguous().cpu().numpy()
+        alpha = None if content.alpha is None else content.alpha.cpu().numpy()
         return Result(
             array,
             alpha,
@@ -224,7 +238,7 @@ class Run:
             self.key = cache(lambda: context.key(job, table()))
         try:
             running = replace(context, progress=Reporter(Meter(self.steps, callback)), store=store or Store())
-            result = self.result(job, self.method.run(job, running), log.stages)
+            result = self.result(job, self.method.run(job, running), log.stages, not running.store.keeps_tensors)
             return replace(result, lut=self.lut(job))
         except KeyboardInterrupt:
             latest = None if log.latest is None else resize(log.latest.detach(), job.size).clamp(0, 1)

@@ -28,6 +28,7 @@ class Keywords(MachineKeywords, total=False):
     style_weights: str | Sequence[float]
     style_scale: float
     keep_colors: bool
+    only: Literal["subject", "background"] | PictureLike | None
     init: Any
     set: Mapping[str, Any] | Sequence[str]
     seed: int

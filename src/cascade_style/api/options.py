@@ -18,8 +18,12 @@ STORED = {
     "keep_colors",
     "seed",
     "backbone",
+    "only",
 }
 """The options that travel with a recipe. The rest name files or hardware, or are part of the recipe by then."""
+
+
+PARTS = "subject", "background"
 
 
 class Options(BaseModel):
@@ -51,6 +55,8 @@ class Options(BaseModel):
     """Size of the style's strokes, against the usual."""
     keep_colors: bool = False
     """Keep the content's colours."""
+    only: Any = None
+    """Style only the subject, only the background, or only the white part of a mask, and leave the rest as it is."""
     init: Any = None
     """The start: content, style, white, salt-and-pepper, poisson, sroom:RECIPE, rc-sroom:RECIPE or a picture."""
     set: dict[str, Any] = Field(default_factory=dict)
@@ -101,6 +107,8 @@ class Options(BaseModel):
         known = STORED if source else cls.model_fields.keys()
         for name in given.keys() - known:
             raise StyleError(f"{called(name)}: no such option{suggestion(name, known)}")
+        if source and given.get("only", PARTS[0]) not in PARTS:  # A recipe names no files.
+            raise StyleError(f"{called('only')}: should be subject or background")
         try:
             return cls(**given)
         except ValidationError as error:
@@ -111,12 +119,18 @@ class Options(BaseModel):
     def given(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.model_fields_set}
 
+    @property
+    def names_a_part(self) -> bool:
+        return isinstance(self.only, str) and self.only in PARTS
+
     def stored(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", include=STORED, exclude_none=True)
+        return self.model_dump(
+            mode="json", include=STORED if self.names_a_part else STORED - {"only"}, exclude_none=True
+        )
 
 
 def refuse_for_frames(given: dict[str, Any]) -> None:
-    for name in ("content_mask", "style_mask", "auto_masks", "region", "init"):
+    for name in ("content_mask", "style_mask", "auto_masks", "region", "init", "only"):
         value = given.get(name)
         if not (value is None or value is False or (isinstance(value, list | tuple) and not value)):
             raise StyleError(f"--{name.replace('_', '-')} belongs to one picture, and a video moves")

@@ -7,13 +7,13 @@ from typing import Any
 
 from ..errors import StyleError, suggestion
 from ..io.cube import Cube
-from ..io.masks import Mask, read_mask
+from ..io.masks import Mask, check_shape, read_mask
 from ..io.read import open_picture, open_style
 from ..io.sizes import Size, check_size, fitted
 from ..io.source import Source
 from ..recipes.documents import Document, find, from_table
 from .borrowed import marked
-from .options import Options
+from .options import PARTS, Options
 
 PAINTING_SIDE = 1024
 STARTS = {name: name for name in ("content", "style", "white", "salt-and-pepper", "poisson", "grey")}
@@ -36,6 +36,8 @@ class Plan:
     inputs: list[Path] = field(default_factory=list)
     cube: Cube | None = None
     """A table that was given as the style. Then there are no styles."""
+    only: Any = None
+    """A part's name, or a mask."""
     notices: list[str] = field(default_factory=list)
     """What the inputs have that is dropped."""
 
@@ -84,6 +86,17 @@ def resolve(given: dict[str, Any]) -> tuple[Options, Document | None, Any]:
     if isinstance(start, tuple) and start[1].in_picture and "effort" not in given:
         options = Options.of(options.given | {"borrowed": options.borrowed | {"effort"}})
     return options, document, start
+
+
+def part_of(options: Options) -> str | Source | None:
+    only = options.only
+    if only is None or options.names_a_part:
+        return only
+    if isinstance(only, str) and not set(only) & set("./\\") and not os.path.exists(only):
+        raise StyleError(
+            f"--only {only}: no such part{suggestion(only, PARTS) or '; give subject, background or a mask'}"
+        )
+    return open_picture(only, "mask")
 
 
 def check_counts(options: Options, styles: int) -> None:
@@ -152,9 +165,12 @@ def plan(content: Any, style: Any, given: dict[str, Any]) -> Plan:
         check_size("--size", *reversed(fitted(picture.size, options.size)))
     if options.weights and not options.weights.is_file():
         raise StyleError(f"{options.weights}: no such weights file")
-    sources, regions = [picture, *opened, start, document], dict[str, Any]()
+    only = part_of(options)
+    if isinstance(only, Source):
+        check_shape(only, picture.size)
+    sources, regions = [picture, *opened, start, document, only], dict[str, Any]()
     if cubes := [each for each in opened if isinstance(each, Cube)]:
-        return _cube_plan(options, picture, cubes[0], len(opened), _read(sources, notices))
+        return _cube_plan(options, picture, cubes[0], len(opened), _read(sources, notices) | {"only": only})
     if options.content_mask is not None:
         ours, *theirs = (open_picture(mask, "mask") for mask in (options.content_mask, *options.style_mask))
         mask, sources = read_mask(ours, picture.size), [*sources, ours, *theirs]
@@ -164,4 +180,4 @@ def plan(content: Any, style: Any, given: dict[str, Any]) -> Plan:
             "assigned": _assignments(options, mask, len(styles)),
             "doodle": ours.size == picture.size and (ours.rgb == picture.rgb).min() > 0,
         }
-    return Plan(options, document, picture, styles, start=start, **_read(sources, notices), **regions)
+    return Plan(options, document, picture, styles, start=start, only=only, **_read(sources, notices), **regions)

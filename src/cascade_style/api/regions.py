@@ -15,6 +15,7 @@ from ..io.read import open_picture
 from ..io.write import Output
 from ..nn.dino import load_dino
 from ..ops.resample import at_most, resize
+from ..styles import located
 from .devices import choose_device, on_device
 from .pictures import to_picture
 from .plan import Plan
@@ -74,7 +75,7 @@ def find_masks(
     content: Any, style: Any, device: str = "auto", on_notice: Callable[[str], None] = lambda text: None
 ) -> tuple[Output, Output]:
     """Find corresponding regions, and return the content's and the style's masks in flat colours."""
-    sources, masks = [open_picture(content, "content"), open_picture(style, "style")], []
+    sources, masks = [open_picture(content, "content"), open_picture(located(style), "style")], []
     for notice in (text for source in sources for text in source.notices):
         on_notice(notice)
 

@@ -77,6 +77,8 @@ def _unshared(state: State) -> State:
 class StageCache(Store):
     """The outputs of finished stages, so that chains that begin alike compute their common stages once."""
 
+    keeps_tensors = True
+
     def __init__(self, limit: float = 1e9) -> None:
         self.seconds_saved, self._missed = 0.0, Cache[float](2 * MAX_STAGES)
         self._states = Cache[tuple[State, float]](limit, lambda kept: sum(x.nbytes for x in kept[0].values()))

@@ -16,7 +16,7 @@ from .devices import choose_device
 from .engine import Run, method_of
 from .keywords import Keywords, spelled_out
 from .options import refuse_for_frames
-from .plan import check_counts, plan, resolve
+from .plan import check_counts, part_of, plan, resolve
 from .result import Result
 from .stylize import Recipe, Styles
 
@@ -48,6 +48,7 @@ class Stylizer:
         self._options: dict[str, Any] = checked.given | {
             "recipe": method_of(checked, document, start),
             "set": {},
+            "only": part_of(checked),
             "init": start if isinstance(start, Source) else None,
             "content_mask": None if checked.content_mask is None else open_picture(checked.content_mask, "mask"),
             "style_mask": [open_picture(mask, "mask") for mask in checked.style_mask],

@@ -14,6 +14,7 @@ from ..caching import digest
 from ..errors import StyleError, suggestion
 from ..io import cube, formats
 from ..io.files import open_input
+from ..styles import built_in, located
 
 COLUMNS = ("content", "style", "content_mask", "style_mask", "output")
 REPORT = "report.csv"
@@ -63,7 +64,7 @@ def pictures_in(path: Path, cubes: bool = False) -> list[Path]:
 
 def every_pair(contents: Path, styles: Path) -> list[Item]:
     pictures = pictures_in(contents)
-    return [Item(content, style) for style in pictures_in(styles, cubes=True) for content in pictures]
+    return [Item(content, style) for style in pictures_in(located(styles), cubes=True) for content in pictures]
 
 
 def _column(cell: str) -> str:
@@ -110,6 +111,8 @@ def _item(header: list[str], row: list[str], path: Path, number: int) -> Item | 
     faults += [f"no {name} is given" for name in COLUMNS[:2] if name not in cells]
     output, problem = usable.pop("output", ""), f"{path.name}, row {number}: {faults[0]}" if faults else ""
     files = {name: path.parent / os.path.expanduser(cell) for name, cell in usable.items()}
+    if "style" in files and not os.path.isfile(files["style"]) and usable["style"] in built_in():
+        files["style"] = built_in()[usable["style"]].path
     return Item(**dict.fromkeys(COLUMNS[:2], Path()) | files, output=output, problem=problem)
 
 
@@ -132,6 +135,11 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", os.path.normpath(name)).casefold()
 
 
+def style_name(path: Path) -> str:
+    """A built-in style goes by its name, which is the same wherever the package lies."""
+    return path.stem if path.stem in built_in() and built_in()[path.stem].path == path else path.name
+
+
 def _place(path: Path, folder: Path) -> str:
     with suppress(ValueError):  # On Windows, no relative path leads to another drive.
         return os.path.relpath(path, folder)
@@ -144,7 +152,7 @@ def named(items: list[Item], folder: Path, suffix: str) -> list[Item]:
     names = [
         item.output + suffix * (not Path(item.output).suffix)
         if item.output
-        else f"{item.content.name}--{item.style.name}{suffix}"
+        else f"{item.content.name}--{style_name(item.style)}{suffix}"
         for item in items
     ]
     counts, done = Counter(map(_folded, names)), []

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..api.borrowed import check_download
-from ..api.plan import resolve
+from ..api.plan import part_of, resolve
 from ..caching import Cache, digest
 from ..errors import StyleError
 from ..io.cube import Cube
@@ -52,6 +52,7 @@ class Tasks:
             raise StyleError("--style-mask: each item of a batch has one style, so give one")
         pictures = {"content_mask": options.content_mask, "style_mask": next(iter(options.style_mask), None)}
         pictures["init"] = options.init if isinstance(start, Source) else None
+        pictures["only"] = options.only if isinstance(part_of(options), Source) else None
         self.files = {name: None if each is None else _shared(each, name) for name, each in pictures.items()}
         if options.weights and not options.weights.is_file():
             raise StyleError(f"{options.weights}: no such weights file")
@@ -78,7 +79,11 @@ class OneLookTasks(Tasks):
         super().__init__({"recipe": "look"} | given)
         if not is_photographic(self.method):
             raise StyleError(f"--one-look: {label(self.method)} paints, which a table of colours cannot do; try look")
-        if self.options.get("auto_masks") or any(self.files.values()) or any(item.content_mask for item in items):
+        if (
+            self.options.get("auto_masks")
+            or any(file for name, file in self.files.items() if name != "only")
+            or any(item.content_mask for item in items)
+        ):
             raise StyleError("--one-look treats every place alike, so it takes no masks")
         self._items, self._looks = [item for item in items if not item.problem], Cache[tuple[Cube, bytes, str]](1)
 

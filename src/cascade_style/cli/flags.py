@@ -13,6 +13,7 @@ _METAVARS = {
     "recipe": "RECIPE",
     "region": "COLOUR=N",
     "init": "START",
+    "only": "subject|background|MASK",
     "set": "KEY=VALUE",
     "device": "NAME",
     "backbone": "NAME",
@@ -58,4 +59,4 @@ RunFlags: Any = flags()
 CompareFlags: Any = flags(without=("recipe",), size="512")
 MachineFlags: Any = flags(only={"device", "backbone", "weights"})
 DeviceFlag: Any = flags(only={"device"})
-VideoFlags: Any = flags(without=("content_mask", "style_mask", "auto_masks", "region", "init"), recipe="fast")
+VideoFlags: Any = flags(without=("content_mask", "style_mask", "auto_masks", "region", "init", "only"), recipe="fast")

@@ -90,6 +90,13 @@ def whole_exemplars(matches: list[Match]) -> list[Exemplar]:
     )
 
 
+class Untouched(NamedTuple):
+    """The whole content, when a job is only part of it, and the `(H, W)` share of each pixel that is styled."""
+
+    content: Picture
+    styled: Tensor
+
+
 @dataclass(frozen=True)
 class Job:
     """What a method is asked to do. It never changes: `after` and `resized` give copies."""
@@ -114,6 +121,8 @@ class Job:
     """The ICC profile that all the pictures are in; None is sRGB."""
     lut: Lut | None = None
     """A table that was given in place of styles."""
+    untouched: Untouched | None = None
+    """What the result is laid on. Methods need not heed it."""
     fitted: Fitted = field(default_factory=Fitted)
     """Statistics of another frame, from `Method.fit`, to use in place of the content's own."""
 

@@ -30,6 +30,12 @@ def head_likeness(features: Tensor) -> Tensor:
     return (F.normalize(as_rows(features), dim=1) @ load_trained(features.device).heads.T).amax(1)
 
 
+def heads(features: Tensor) -> Tensor:
+    """Return, from 0 to 1, how surely each cell lies in a person's head."""
+    likeness = head_likeness(features)
+    return ramp(likeness, *_HEAD) * (likeness.max() > _SURE_HEAD)
+
+
 @dataclass(frozen=True)
 class Sight:
     """It is small, and on the CPU."""
@@ -47,9 +53,8 @@ class Sight:
     @cached_property
     def people(self) -> Tensor:
         """`(1, h, w)` from 0 to 1: heads, and what else in the picture is like them, such as hair and hands."""
-        rows, likeness = as_rows(self.features), head_likeness(self.features)
-        heads, steps = ramp(likeness, *_HEAD) * (likeness.max() > _SURE_HEAD), walk(rows, 0.1)
-        return heads.maximum(ramp(steps @ (steps @ heads), 0.1, 0.3)).view(1, *self.grid)
+        found, steps = heads(self.features), walk(as_rows(self.features), 0.1)
+        return found.maximum(ramp(steps @ (steps @ found), 0.1, 0.3)).view(1, *self.grid)
 
     @cached_property
     def toning(self) -> tuple[Tensor, Tensor]:

@@ -10,6 +10,9 @@ State = dict[str, Tensor]
 class Store:
     """Whatever a store holds, a run gives the same picture. This one holds nothing."""
 
+    keeps_tensors = False
+    """Whether it goes on using the very tensors that it was offered, so that nobody may write over them."""
+
     def get(self, key: Callable[[], str]) -> State | None:
         return None
 

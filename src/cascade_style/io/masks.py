@@ -121,14 +121,18 @@ def _sample(source: Source) -> NDArray[np.int32]:
     return np.frombuffer(image.cast("int").write_to_memory(), np.int32).reshape(image.height, image.width, 3)
 
 
-def read_mask(source: Source, picture: Size) -> Mask:
-    """Find the regions of a mask that belongs to a picture of this size."""
+def check_shape(source: Source, picture: Size) -> None:
     (height, width), slack = source.size, 0.05 + 1 / min(*source.size, *picture)
     if abs(width * picture[0] / (height * picture[1]) - 1) > slack:
         raise StyleError(
             f"{source.name}: at {width} × {height} the mask has not the shape "
             f"of its picture, {picture[1]} × {picture[0]}"
         )
+
+
+def read_mask(source: Source, picture: Size) -> Mask:
+    """Find the regions of a mask that belongs to a picture of this size."""
+    check_shape(source, picture)
     pixels = _sample(source)
     packed = (pixels[..., 0].astype(np.int64) * 8192 + pixels[..., 1]) * 8192 + pixels[..., 2]
     _, first, index, counts = np.unique(packed.ravel(), return_index=True, return_inverse=True, return_counts=True)

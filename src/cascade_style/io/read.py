@@ -10,6 +10,7 @@ import pyvips
 from PIL import Image
 
 from ..errors import StyleError
+from ..styles import located
 from . import formats
 from .arrays import from_array, from_pillow
 from .cube import Cube, is_cube, open_cube, refuse_cube
@@ -53,7 +54,8 @@ def open_picture(picture: PictureLike, name: str = "picture") -> Source:
 
 
 def open_style(style: Any) -> Source | Cube:
-    """Open a picture, or a .cube file."""
+    """Open a picture, a built-in style or a .cube file."""
+    style = located(style)
     if isinstance(style, str | os.PathLike) and is_cube(Path(style)):
         return open_cube(Path(style))
     return style if isinstance(style, Cube) else open_picture(style, "style")

@@ -1,7 +1,6 @@
 """Find pretrained weights: in the local cache first, so that the network is needed only once."""
 
 import errno
-import warnings
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
@@ -13,6 +12,14 @@ MODELS = {
     "vgg19": ("timm/vgg19.tv_in1k", "main"),
     "dinov2": ("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"),
 }
+_USED = {"vgg16": "features.", "vgg19": "features.", "dinov2": ""}
+"""How the names of the tensors that we use begin."""
+_DIGESTS = {
+    "vgg16": "e624de9779b78d63f961338bfc56690261ffe82f0175390c605f140596e78677",
+    "dinov2": "111564c32d7e5b0e28db9924ee58c41272cf3a6bef459623dc470cfac23b706b",
+}
+"""The SHA-256 of the file that holds only those."""
+NEEDED = tuple(_DIGESTS)
 FOLDER = Path(__file__).with_name("weights")
 """The networks that ship with the package."""
 _FILE = "model.safetensors"
@@ -36,6 +43,11 @@ def _place(model: str) -> Path:
     return Path(HF_HUB_CACHE, "models--" + repository.replace("/", "--"), "snapshots", revision, _FILE)
 
 
+def _own(model: str) -> Path:
+    """Return where we keep the tensors that we use. It is inside the model's folder, and goes when that is deleted."""
+    return _place(model).parents[2] / "cascade-style" / f"{MODELS[model][1]}.safetensors"
+
+
 def _failure(model: str, error: Exception) -> StyleError:
     from huggingface_hub.constants import HF_HUB_CACHE
 
@@ -53,8 +65,8 @@ def _failure(model: str, error: Exception) -> StyleError:
 
 
 def _cached(model: str) -> Path | None:
-    if _is_whole(_place(model)):  # The client takes a fifth of a second to load.
-        return _place(model)
+    if whole := next(filter(_is_whole, (_own(model), _place(model))), None):  # The client takes 0.2 s to load.
+        return whole
     from huggingface_hub import try_to_load_from_cache
 
     repository, revision = MODELS[model]
@@ -70,14 +82,18 @@ def weights_file(model: str) -> Path:
     """Return the model's file. One that is missing or cut short is downloaded, with a progress bar."""
     if cached := _cached(model):
         return cached
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_url
 
-    repository, revision = MODELS[model]
+    from .download import download
+
+    (repository, revision), path = MODELS[model], _own(model)
     try:
-        with warnings.catch_warnings(action="ignore"):  # It warns of a full disk, and then fails for it.
-            path = hf_hub_download(repository, _FILE, revision=revision, force_download=False)
-            if not _is_whole(path):  # The client reuses a damaged file, even once the cache's link to it is deleted.
-                path = hf_hub_download(repository, _FILE, revision=revision, force_download=True)
+        _place(model).parents[1].mkdir(
+            parents=True, exist_ok=True
+        )  # Without it, the hub's tools call the folder damaged.
+        if path.exists() and not _is_whole(path):
+            path.unlink()
+        download(hf_hub_url(repository, _FILE, revision=revision), _USED[model], path, _DIGESTS.get(model), model)
     except Exception as error:  # The client raises its own errors, its HTTP library's and the system's.
         raise _failure(model, error) from error
-    return Path(path)
+    return path

@@ -26,6 +26,7 @@ from ..ops.patches import describe, nearest, patch_positions
 from ..ops.resample import luma, size_of, workable
 from ..ops.rows import as_rows
 from ..ops.spaces import cielab
+from ..styles import located
 
 _LAYERS = [tap(level) for level in range(2, 6)]
 _MARK = 6
@@ -86,7 +87,7 @@ class Scorer:
         if not 32 <= size <= 1024:
             raise StyleError("--size: scores are taken at a long side from 32 to 1024")
         self._options, self._size, self._notify = Options.of(options), size, on_notice
-        self._sources = open_picture(content, "content"), open_picture(style, "style")
+        self._sources = open_picture(content, "content"), open_picture(located(style), "style")
         self._device, self._features = choose_device(self._options.device), list[Features]()
 
     def _prepare(self, device: torch.device) -> None:

@@ -5,8 +5,8 @@ from typing import Any
 from cyclopts import App
 
 from ... import __version__
-from .choosing import compare, recipes, score
-from .making import batch, masks, run, serve, video
+from .choosing import compare, recipes, score, styles
+from .making import batch, download, masks, run, serve, video
 
 app = App(
     name="cascade-style",
@@ -16,6 +16,6 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 
-_IN_ORDER: list[Any] = [run, recipes, compare, score, masks, batch, video, serve]
+_IN_ORDER: list[Any] = [run, styles, recipes, compare, score, masks, batch, video, serve, download]
 for place, function in enumerate(_IN_ORDER):
     app.command(function, sort_key=place)

@@ -3,9 +3,12 @@
 import json as json_module
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 from ...errors import StyleError, printable
+from ...styles import built_in, located
 from ..display import progress_bar, say
 from ..flags import (
     CompareFlags,
@@ -44,6 +47,40 @@ def recipes(name: str | None = None, /, *, json: Json = False) -> None:
         print(comments + to_toml(method, document.options), end="")
 
 
+def _write_sheet(sheet: Any, target: Any) -> None:
+    from ...io.read import open_picture
+    from ...io.write import Output as Sheet
+
+    source = open_picture(sheet)
+    target.write(Sheet(*source.pixels(source.size, None)).encode(target.asked.suffix))
+    for notice in target.notices:
+        say(notice)
+
+
+def styles(
+    *,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """List the built-in styles, whose names serve wherever a style is taken.
+
+    Parameters
+    ----------
+    output
+        A sheet that shows them.
+    """
+    listed = built_in().values()
+    if output:
+        from ...api.destination import picture_target
+        from ...tools.sheet import contact_sheet
+
+        cells = [(each.path, f"{each.name}: {each.medium}\n{each.artist}, {each.year}") for each in listed]
+        _write_sheet(contact_sheet(cells, 4, 360), picture_target(output, overwrite, [each.path for each in listed]))
+    lines = (f"{s.name:14}{s.medium:20}{s.artist}, {s.title}, {s.year}\n{'':34}({s.source})" for s in listed)
+    print(json_module.dumps(list(map(asdict, listed)), indent=1) if json else "\n".join(lines))
+
+
 def _recipe_table(entries: list[Any]) -> str:
     lines = [
         f"{e.name:21}{' '.join(e.levels.values())}{'*' if e.measured else ' '}  "
@@ -59,19 +96,20 @@ def _recipe_table(entries: list[Any]) -> str:
 
 def compare(
     content: Path,
-    style: Path,
     /,
-    *,
+    *styles: Path,
     output: Output,
     recipe: Repeated = None,
     vary: str | None = None,
     overwrite: Overwrite = False,
     options: CompareFlags = None,
 ) -> None:
-    """Make a contact sheet of recipes, or of one setting's values, with times and scores.
+    """Make a contact sheet of styles, recipes, or one setting's values, with times and scores.
 
     Parameters
     ----------
+    styles
+        Pictures, or the names of built-in styles. Default: all of those.
     output
         The sheet.
     recipe
@@ -81,28 +119,26 @@ def compare(
     """
     from ...api.destination import picture_target
     from ...api.plan import plan
-    from ...io.read import open_picture
-    from ...io.write import Output as Sheet
-    from ...io.write import format_for
 
-    plans = [plan(content, style, given(options) | {"recipe": each}) for each in recipe or ["art"]]
+    plans = [
+        plan(content, style, given(options) | {"recipe": each})
+        for style in styles or ["pencil"]
+        for each in recipe or ["art"]
+    ]
     target = picture_target(output, overwrite, [path for each in plans for path in each.inputs])
     from ...tools.compare import compare
 
     with progress_bar() as show:
         done = compare(
             content,
-            style,
+            styles or None,
             recipe or ["art"],
             vary,
             on_progress=lambda p: show(p.fraction, p.stage),
             on_notice=say,
             **given(options),
         )
-    sheet = open_picture(done.sheet)
-    target.write(Sheet(*sheet.pixels(sheet.size, None)).encode(format_for(output)))
-    for notice in target.notices:
-        say(notice)
+    _write_sheet(done.sheet, target)
     for entry in done.entries:
         print(printable(entry.caption.replace("\n", "   ")))
 
@@ -121,7 +157,7 @@ def score(
 
     if not results:
         raise StyleError("give at least one result to score")
-    pair = open_picture(content), open_picture(style)
+    pair = open_picture(content), open_picture(located(style))
     from ...tools.score import Scorer
 
     for notice in (*pair[0].notices, *pair[1].notices):

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from ...errors import missing_extra
+from ...styles import located
 from ..display import progress_bar, say
 from ..flags import DeviceFlag, MachineFlags, Output, Overwrite, RunFlags, VideoFlags, given
 
@@ -28,7 +29,7 @@ def run(
     content
         The picture to restyle.
     styles
-        One or more pictures to take the style from, or a .cube file to apply.
+        One or more pictures or names of built-in styles, or a .cube file to apply.
     output
         A .png, .jpg, .tif, .webp or .avif file.
     stages
@@ -53,25 +54,32 @@ def run(
 
 
 def masks(
-    content: Path, style: Path, /, *, output: Output, overwrite: Overwrite = False, options: DeviceFlag = None
+    content: Path,
+    style: Path | None = None,
+    /,
+    *,
+    output: Output,
+    overwrite: Overwrite = False,
+    options: DeviceFlag = None,
 ) -> None:
-    """Find corresponding regions, and write masks that can be edited and given back.
+    """Write masks that can be edited and given back: of corresponding regions, or with no style, of the subject.
 
     Parameters
     ----------
     output
-        The folder for content_mask.png and style_mask.png.
+        The folder for content_mask.png and style_mask.png, or for subject.png.
     """
     from ...io.files import check_writable, write_together
     from ...io.read import open_picture
 
-    pair = (open_picture(content), open_picture(style))
-    targets = [
-        check_writable(output / f"{name}_mask.png", overwrite, [content, style]) for name in ("content", "style")
-    ]
+    paths = [content, located(style)] if style else [content]
+    pictures, names = list(map(open_picture, paths)), ["content_mask", "style_mask"] if style else ["subject"]
+    targets = [check_writable(output / f"{name}.png", overwrite, paths) for name in names]
+    from ...api.only import find_subject
     from ...api.regions import find_masks
 
-    found = find_masks(*pair, on_notice=say, **given(options))
+    settings: dict[str, Any] = given(options) | {"on_notice": say}
+    found = find_masks(pictures[0], pictures[1], **settings) if style else [find_subject(pictures[0], **settings)]
     write_together((target, mask.encode()) for target, mask in zip(targets, found, strict=True))
     for notice in (text for target in targets for text in target.notices):
         say(notice)
@@ -101,7 +109,7 @@ def batch(
     contents
         A picture, a folder, or a list with the columns content, style, content_mask, style_mask and output.
     styles
-        A picture, a .cube file, or a folder of them.
+        A picture, a .cube file, a folder of them, or a built-in style's name.
     output
         The folder for the pictures and report.csv.
     format
@@ -173,6 +181,14 @@ def video(
             on_notice=say,
             **given(options),
         )
+
+
+def download() -> None:
+    """Fetch all the pretrained weights, for use offline."""
+    from ...nn.hub import NEEDED, weights_file
+
+    for model in NEEDED:
+        say(f"{model}: {weights_file(model)}")
 
 
 def serve(*, port: int = 8765, options: MachineFlags = None) -> None:
