@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
+from scipy.special import softmax
 
 SIDE, FINER = 1024, 2
 """The side of a sheet, and how many times as finely its strokes are drawn."""
@@ -123,32 +124,20 @@ def watercolor(picture, rng):
     return np.exp(-absorbed) * [0.985, 0.975, 0.95] * (1 + 0.006 * tooth[..., None])
 
 
-def cut_paper(picture, rng):
-    colors = [
-        "#1b2440",
-        "#27589c",
-        "#2f9a8f",
-        "#d8432e",
-        "#f08a3c",
-        "#f6c445",
-        "#f3b89a",
-        "#c97b57",
-        "#f7f0e0",
-        "#7a2e3a",
-    ]
-    sheet = Image.new("RGB", (FINER * SIDE,) * 2, colors[8])
-    draw, turn = ImageDraw.Draw(sheet), np.linspace(0, 2 * np.pi, 90)
-    draw.rectangle((0, 0, FINER * SIDE, FINER * 250), "#9cc9dd")
-    for index, radius in enumerate(np.geomspace(190, 12, 170)):
-        lobes = radius * (1 + 0.3 * np.sin(rng.integers(2, 6) * turn) + 0.12 * np.sin(rng.integers(3, 8) * turn + 1))
-        outline = (np.cos(turn) + 1j * rng.uniform(0.25, 0.9) * np.sin(turn)) * lobes * np.exp(7j * rng.random())
-        outline = FINER * (outline + rng.uniform(160, 1000) + 1j * rng.uniform(300, 1000))[:: rng.choice([1, 1, 13])]
-        draw.polygon([(z.real, z.imag) for z in outline], colors[index % len(colors)])
-    return np.asarray(sheet.reduce(FINER)) / 255
+def poster(picture, rng):
+    """Print in a few flat inks. Each place takes the ink that is nearest to most of what lies round it."""
+    inks = "1b2440 2f5f78 8fb5b5 d8432e f08a3c fbd9bb eeab86 b96f4c 6a3a35 faf4e6"
+    inks = np.array([list(bytes.fromhex(color)) for color in inks.split()]) / 255
+    grey = picture.mean(2, keepdims=True)
+    vivid = blur(1.08 * grey + 1.6 * (picture - grey), 1.2)
+    distances = np.linalg.norm(vivid[..., None, :] - inks, axis=3)
+    votes = blur(softmax(-25 * distances, axis=2), 1.8)
+    finer = ndimage.zoom(votes, (FINER, FINER, 1), order=1).argmax(2)
+    return inks[finer].reshape(SIDE, FINER, SIDE, FINER, 3).mean((1, 3))
 
 
 if __name__ == "__main__":
     examples, out = map(Path, sys.argv[1:])
-    for medium in (pencil, red_chalk, ink, watercolor, cut_paper):
+    for medium in (pencil, red_chalk, ink, watercolor, poster):
         pixels = (255 * medium(studies(examples), np.random.default_rng(0)).clip(0, 1)).round().astype(np.uint8)
         Image.fromarray(pixels).save(out / f"{medium.__name__.replace('_', '-')}.jpg", quality=90, subsampling=0)

@@ -25,9 +25,10 @@ def carrying(recipe):
         ('recipe = "gatys"\n[options]\neffort = 1000', "give --effort 1000"),
         ('recipe = "gatys"\nsteps = [100000]', "give --effort 1"),
         ('recipe = "gatys"\n[options]\nbackbone = "vgg19"', "give --backbone vgg19"),
+        ('recipe = "color"\n[options]\nonly = "subject"', "give --only subject"),
         ('recipe = "color"\n#' + "x" * 10**6, "the limit is 1 MB"),
     ],
-    ids=["effort", "steps", "download", "length"],
+    ids=["effort", "steps", "download", "subject", "length"],
 )
 def test_it_is_refused_before_any_work(recipe, cause, refusal, command, monkeypatch):
     monkeypatch.setattr(hub, "_cached", lambda model: None)

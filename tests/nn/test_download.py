@@ -83,6 +83,5 @@ def test_other_bytes_than_the_pinned_ones_are_not_kept(server):
 def test_the_command_fetches_what_is_missing_and_a_whole_file_serves(server, command):
     hub._place("dinov2").parent.mkdir(parents=True)
     hub._place("dinov2").write_bytes(server.data)
-    assert (
-        command("download")[0] == 0 and server.sent < 201_000 and len(list(Path("cache").rglob("*.safetensors"))) == 2
-    )
+    assert command("download")[0] == 0 and len(list(Path("cache").rglob("*.safetensors"))) == 3
+    assert server.sent < 202_000 + len(server.data)  # A part of VGG's file, and all of SAM's.

@@ -13,7 +13,7 @@ _MOST_STEPS, _MOST_SECONDS, _USUAL_PIXELS = 2500, 1800, 1024**2
 
 def marked(given: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:
     """Return the options, with a record of which of them the user did not choose."""
-    return stored | given | {"borrowed": {"effort", "size", "backbone"} - given.keys()}
+    return stored | given | {"borrowed": {"effort", "size", "backbone", "only"} - given.keys()}
 
 
 def _allowance(options: Options, size: Size) -> float:
@@ -42,3 +42,5 @@ def check_download(options: Options, is_cached: Callable[[str], bool]) -> None:
     name = options.backbone
     if "backbone" in options.borrowed and name != "vgg16" and not (options.weights or is_cached(name)):
         raise StyleError(f"the recipe in that picture would download {name}; to allow that, give --backbone {name}")
+    if "only" in options.borrowed and options.only in ("subject", "background") and not is_cached("sam2"):
+        raise StyleError(f"the recipe in that picture would download sam2; to allow that, give --only {options.only}")

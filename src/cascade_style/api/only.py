@@ -9,28 +9,23 @@ from torch import Tensor
 
 from ..core.job import Job, Untouched
 from ..core.picture import Picture
-from ..core.sight import heads
+from ..core.subject import subject_of
 from ..errors import StyleError
 from ..io.read import PictureLike, open_picture
 from ..io.source import Source
 from ..io.write import Output
-from ..nn.dino import load_dino
-from ..ops.cutout import Matte, filled, subject_cells
-from ..ops.resample import at_most, luma, resize, workable
+from ..ops.cutout import filled
+from ..ops.resample import luma
 from .devices import choose_device, on_device
 from .pictures import to_picture
 
-_SEEN_SIDE, _SMALL_SIDE = 518, 768
 Part = Literal["subject", "background"] | Source
 
 
 def _subject(content: Picture, name: str) -> Tensor:
-    small = content.resized(workable(at_most(content.size, _SMALL_SIDE))).pixels
-    seen = load_dino(small.device)(resize(small, workable(content.size, _SEEN_SIDE / max(content.size))))
-    features, attention = (x.cpu() for x in seen)
-    if (cells := subject_cells(features, attention, heads(features))) is None:
+    if (share := subject_of(content)) is None:
         raise StyleError(f"{name}: no subject stands clear of its background; paint a mask, and give it to --only")
-    return Matte.of(cells, small.cpu())(content.pixels)
+    return share
 
 
 def _white_part(mask: Source, content: Picture) -> Tensor:

@@ -11,12 +11,14 @@ MODELS = {
     "vgg16": ("timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"),
     "vgg19": ("timm/vgg19.tv_in1k", "main"),
     "dinov2": ("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"),
+    "sam2": ("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5"),
 }
-_USED = {"vgg16": "features.", "vgg19": "features.", "dinov2": ""}
+_USED = {"vgg16": "features.", "vgg19": "features.", "dinov2": "", "sam2": ""}
 """How the names of the tensors that we use begin."""
 _DIGESTS = {
     "vgg16": "e624de9779b78d63f961338bfc56690261ffe82f0175390c605f140596e78677",
     "dinov2": "111564c32d7e5b0e28db9924ee58c41272cf3a6bef459623dc470cfac23b706b",
+    "sam2": "61110b4e3aec11934700e59d333bd945c1178275de5a9ebfad5741164d08c1af",
 }
 """The SHA-256 of the file that holds only those."""
 NEEDED = tuple(_DIGESTS)

@@ -1,4 +1,4 @@
-"""Cut a photograph's subject from its ground. DINOv2 says what it is, and the pixels say where it ends."""
+"""The mathematics of cutting a subject from its ground: a rough place from DINOv2's features, and a fine edge."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,7 @@ from torch import Tensor
 
 from . import salience
 from .local_affine import guided_maps
-from .outlines import walked
-from .resample import at_most, blur, ramp, resize, size_of
+from .resample import at_most, blur, box, ramp, resize, size_of
 from .rows import as_rows
 
 _FREE, _SURELY_FREE, _WORN = (0.3, 0.7), (0.72, 0.88), (0.15, 0.35)
@@ -17,19 +16,9 @@ _FREE, _SURELY_FREE, _WORN = (0.3, 0.7), (0.72, 0.88), (0.15, 0.35)
 _NOTICED = 0.07, 0.25
 """The range of attention, against that of the most noticed places."""
 _RIDGE = 12.0
-_PORTRAIT = 0.1
-"""The share of a picture from which a head is a sitter's."""
-_CLEAR, _MOST_ALIKE, _MOST_SPANNING, _SMALLEST = 0.8, 0.52, 0.22, 0.01
-_LEAST_STEP = 0.42
-_OUTLINE_SIDE, _MATTE_SIDE = 384, 640
-_PLACES, _LEVELS = 6, 14
-"""Colours are counted in this many parts of each side, and this many levels of each channel."""
-_MIDDLE, _PRIOR, _MOST_EVIDENCE = 0.64, 7.0, 4.5
-"""A cell that an outline crosses counts as subject, so the outline lies further in. The others are log odds."""
-_STRAYS = 0.25
-"""About the share of a subject's samples that are really its ground."""
-_HOLD, _FLOODING = 0.03, 0.0015
-"""The chance that a walk ends at each step: from any place, and from the ground into what no edge parts from it."""
+_LEAST_STEPS, _MAYBE = (1.08, 0.35), 0.6
+_CLEAR, _MOST_SPANNING, _SMALLEST = 0.75, 0.22, 0.01
+_MATTE_SIDE, _RIM = 640, 7
 _SOFT = 0.15, 0.85
 
 
@@ -42,80 +31,67 @@ def _regressed(rows: Tensor, belief: Tensor) -> Tensor:
     return (rows @ slopes).clamp(0, 1).view_as(belief)
 
 
-def _joined(seeds: Tensor, within: Tensor) -> Tensor:
+def joined(seeds: Tensor, within: Tensor) -> Tensor:
     """Return as much of a map as is joined to the seeds."""
     for _ in range(max(size_of(seeds))):
         seeds = seeds.maximum(F.max_pool2d(seeds, 3, 1, 1).minimum(within))
     return seeds
 
 
-def _step_across(features: Tensor, inside: Tensor) -> Tensor:
-    """Return 1 less the mean cosine across an outline. It is small if the outline cuts through one thing."""
-    units, steps = F.normalize(features, dim=0), []
-    for x, mask in ((units, inside), (units.mT, inside.T)):
-        steps.append((x[:, 2:] * x[:, :-2]).sum(0)[mask[2:] != mask[:-2]])
-    return 1 - torch.cat(steps).mean()
+def _spans(inside: Tensor) -> bool:
+    """Tell whether a part runs from one side of its picture to the other, as a hill or a wood does."""
+    return bool(inside[:, [0, -1]].float().mean(0).min() > _MOST_SPANNING * inside.float().mean())
 
 
-def subject_cells(features: Tensor, attention: Tensor, heads: Tensor) -> Tensor | None:
-    """Return `(1, h, w)` from 0 to 1, or None if no subject stands clear of the rest. `heads` marks people's."""
+def _step(planes: Tensor, inside: Tensor, reach: int) -> Tensor:
+    """Return the median distance between places that lie this far apart, on the two sides of an outline."""
+    pairs = (planes, inside), (planes.mT, inside.T)
+    return (
+        torch.cat([(x[:, reach:] - x[:, :-reach])[:, m[reach:] != m[:-reach]] for x, m in pairs], 1)
+        .norm(dim=0)
+        .median()
+    )
+
+
+def stands_clear(features: Tensor, pixels: Tensor, inside: Tensor) -> bool:
+    """Tell whether an `(H, W)` part is a thing of its own: features or colours change across its outline."""
+    height, width = size_of(features)
+    cells, near = (F.adaptive_avg_pool2d(inside[None].float(), (k * height, k * width))[0] for k in (1, 4))
+    steps = _step(F.normalize(features, dim=0), cells > 0.3, 4), _step(resize(pixels, size_of(near)), near > 0.5, 3)
+    return any(step > least for step, least in zip(steps, _LEAST_STEPS, strict=True)) and not _spans(cells > 0.3)
+
+
+def subject_cells(features: Tensor, attention: Tensor, is_portrait: bool) -> Tensor | None:
+    """Return `(1, h, w)` from 0 to 1, or None if nothing stands out. What may be a sitter's clothes counts for less."""
     rows, free = F.normalize(as_rows(features), dim=1), salience.subject(features)
     steps = salience.walk(rows - rows.mean(0), 0.1)
     seen = (steps @ (steps @ attention.clamp(max=attention.quantile(0.97)).flatten())).view_as(free)
     seen = (seen / seen.quantile(0.95)).clamp(max=1)
     belief = _regressed(rows, ramp(free, *_FREE) * ramp(seen.minimum(2 * blur(seen, 1.0)), *_NOTICED))
-    is_portrait = heads.mean() > _PORTRAIT
-    attached = ramp(free, *(_WORN if is_portrait else _SURELY_FREE))
-    belief = _regressed(rows, _joined(belief, attached))
+    worn, belief = (_regressed(rows, joined(belief, ramp(free, *span))) for span in (_WORN, _SURELY_FREE))
     inside = belief[0] > 0.5
-    if not _SMALLEST < (share := inside.float().mean()) < 1 - _SMALLEST:
+    if not _SMALLEST < inside.float().mean() < 1 - _SMALLEST:
         return None
-    # A hill or a wood is much like the rest of its picture, or runs from one side of it to the other.
-    alike = F.cosine_similarity(rows[inside.flatten()].mean(0), rows[~inside.flatten()].mean(0), 0)
-    spanning = inside[:, [0, -1]].float().mean(0).min() / share
-    stands_out = free[0, inside].quantile(0.7) > _CLEAR and alike < _MOST_ALIKE and spanning < _MOST_SPANNING
-    if not ((stands_out and _step_across(features, inside) > _LEAST_STEP) or is_portrait):
+    if not (is_portrait or (free[0, inside].quantile(0.7) > _CLEAR and not _spans(inside))):
         return None
     cells = ramp(belief, 0.25, 0.75)
-    if is_portrait:  # A sitter's body goes on to the foot of the picture.
-        foot = len(inside) * 4 // 5
-        trunk = blur(cells[:, foot : foot + 1], 3.0) > 0.9
-        cells[:, foot:] = cells[:, foot:].maximum(trunk.float())
     cells = cells.maximum(ramp(blur(cells, 1.0), 0.72, 0.8))  # Pinholes are filled, and crumbs left out.
     bulk = blur(cells, 2.0)
-    return _joined(cells * (bulk > 0.7 * bulk.max()), cells)
+    cells = joined(cells * (bulk > 0.7 * bulk.max()), cells)
+    return cells.maximum(_MAYBE * ramp(worn, 0.25, 0.75)) if is_portrait else cells
 
 
-def _color_odds(pixels: Tensor, inside: Tensor, outside: Tensor) -> Tensor:
-    """Return the log odds that each pixel's colour, about where it lies, is of the one part and not of the other."""
-    height, width = size_of(pixels)
-    index = (torch.arange(height) * _PLACES // height)[:, None] * _PLACES + torch.arange(width) * _PLACES // width
-    for level in (pixels.clamp(0, 1) ** 0.7 * (_LEVELS - 1)).round().long():
-        index = index * _LEVELS + level
-    counts = torch.zeros(2, _PLACES**2 * _LEVELS**3).index_add_(
-        1, index.flatten(), torch.cat([inside, outside]).flatten(1)
+def _gaps(mask: Tensor, pixels: Tensor) -> Tensor:
+    """Return where the ground shows within a mask's rim, as it does between hairs. Only its colour can tell."""
+    depth = box(mask, _RIM)
+    fore, back = filled(pixels, ramp(depth, 0.9, 1.0)), filled(pixels, ramp(box(mask, 2), 0.05, 0.0))
+    apart, away = ((x - back).square().sum(0, keepdim=True).sqrt() for x in (fore, pixels))
+    return (
+        ramp(away / (apart + 1e-3), 0.45, 0.15)
+        * ramp(away, 0.25, 0.1)
+        * ramp(apart, 0.25, 0.45)
+        * ramp(depth, 0.97, 0.85)
     )
-    counts = counts.view(2, _PLACES, _PLACES, *[_LEVELS] * 3)
-    for dim in range(1, 6):
-        steps = torch.arange(counts.shape[dim])
-        spread = (-(2.5 if dim > 2 else 1.2) * (steps - steps[:, None]).abs()).exp()
-        counts = (counts.movedim(dim, -1) @ spread).movedim(-1, dim)
-    ours, theirs = (counts / (counts.sum((3, 4, 5), keepdim=True) + 1e-6) + 2e-5).flatten(1)[:, index]
-    ours = (ours - _STRAYS * theirs).maximum(ours / 20)
-    return (ours / theirs).log().clamp(-_MOST_EVIDENCE, _MOST_EVIDENCE)[None]
-
-
-def _outlined(cells: Tensor, pixels: Tensor) -> Tensor:
-    """Move the cells' outline to where the colours change, in the manner of GrabCut (Rother et al. 2004)."""
-    near, wide = (resize(blur(cells, sigma), size_of(pixels)).clamp(0, 1) for sigma in (0.5, 1.1))
-    beyond, outside = ramp(near, 0.25, 0.08), ramp(near, 0.55, 0.2)
-    dry = ramp(walked(outside, _FLOODING + outside, 2.5 * pixels, 40), 0.45, 0.2)
-    core, inside = ramp(wide, 0.9, 0.98) * dry, ramp(near, 0.85, 1) * wide**4 * dry
-    for _ in range(2):
-        belief = (_PRIOR * (near - _MIDDLE) + _color_odds(pixels, inside, outside)).sigmoid()
-        belief = walked(belief.maximum(core) * (1 - beyond), _HOLD + core + beyond, pixels, 25)
-        inside, outside = ramp(belief, 0.6, 0.9) * dry, ramp(belief, 0.4, 0.1)
-    return ramp(belief, 0.35, 0.65)
 
 
 class Matte(NamedTuple):
@@ -124,10 +100,10 @@ class Matte(NamedTuple):
     maps: Tensor
 
     @classmethod
-    def of(cls, cells: Tensor, pixels: Tensor) -> "Matte":
+    def of(cls, odds: Tensor, pixels: Tensor) -> "Matte":
         guide = resize(pixels, at_most(size_of(pixels), _MATTE_SIDE), "bilinear")
-        mask = _outlined(cells, resize(guide, at_most(size_of(guide), _OUTLINE_SIDE), "bilinear"))
-        return cls(guided_maps(guide, resize(mask, size_of(guide), "bilinear"), 3, 2e-4)[0])
+        mask = resize(ramp(odds, -1, 1), size_of(guide), "bilinear")
+        return cls(guided_maps(guide, mask * (1 - _gaps(mask, guide)), 3, 2e-4)[0])
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """Return `(H, W)`, which is exactly 0 or 1 but at the outline. It goes plane by plane, to spare memory."""
