@@ -10,6 +10,8 @@ from scipy.special import softmax
 
 SIDE, FINER = 1024, 2
 """The side of a sheet, and how many times as finely its strokes are drawn."""
+PIGMENTS = np.array([[1.0, 0.45, 0.08], [0.08, 1.0, 0.55], [0.03, 0.16, 1.0]])
+"""What a blue, a red and a yellow absorb."""
 
 
 def blur(x, sigma):
@@ -75,6 +77,12 @@ def structure(picture):
     )
 
 
+def pigment_amounts(picture):
+    """Return how much of each pigment would give a more vivid copy of the picture."""
+    grey = picture.mean(2, keepdims=True)
+    return np.moveaxis(-np.log(np.clip(grey + 2.1 * (picture - grey), 0.08, 1)) @ np.linalg.inv(PIGMENTS), 2, 0)
+
+
 def pencil(picture, rng):
     (dark, lines, angles), slant = structure(picture), np.full((SIDE, SIDE), -0.9)
     layers = [
@@ -96,6 +104,32 @@ def red_chalk(picture, rng):
     return (1 - cover) * [0.97, 0.91, 0.8] + cover * [0.52, 0.15, 0.08]
 
 
+def charcoal(picture, rng):
+    """Broad, black strokes that catch on the paper's tooth, and are rubbed into the shadows."""
+    (dark, lines, angles), slant = structure(picture), np.full((SIDE, SIDE), -1.0)
+    layers = [
+        strokes(rng, lines, angles, 4500, 44, 3.2, (0.6, 0.99)),
+        strokes(rng, dark, slant, 900, 90, 9.0, (0.1, 0.3)),
+        strokes(rng, dark**4, angles, 1500, 45, 7.0, (0.5, 0.9)),
+        0.55 * blur(dark, 4) ** 1.5,
+    ]
+    cover = 1 - np.prod([1 - blur(x, 0.6) for x in layers], 0)
+    cover = np.clip(cover + 0.45 * cover * (1 - cover) * noise(rng, 0.8), 0, 1)[..., None]
+    return (1 - cover) * [0.93, 0.92, 0.89] + cover * 0.05
+
+
+def colored_pencil(picture, rng):
+    """Hatch each of three pigments at a slant of its own, and draw the outlines in a dark one."""
+    _, lines, angles = structure(picture)
+    absorbed = strokes(rng, lines, angles, 4500, 40, 1.8, (0.4, 0.95))[..., None] * [0.9, 1.2, 1.2]
+    for pigment, amount, slant in zip(PIGMENTS, pigment_amounts(picture), (-0.9, -1.1, -0.7), strict=True):
+        amount = blur(amount.clip(0, 1.5), 1.5)
+        for turn in (0, 0.25):
+            hatching = strokes(rng, amount**0.5, np.full((SIDE, SIDE), slant + turn), 5000, 60, 2.0, (0.3, 0.95))
+            absorbed += (0.8 * amount * (0.15 + hatching))[..., None] * pigment
+    return np.exp(-absorbed * np.clip(1 + 0.25 * noise(rng, 0.6), 0.2, 1.5)[..., None]) * [0.985, 0.98, 0.96]
+
+
 def ink(picture, rng):
     (dark, lines, angles), slant = structure(picture), np.full((SIDE, SIDE), -0.8)
     layers = [
@@ -110,11 +144,8 @@ def ink(picture, rng):
 
 def watercolor(picture, rng):
     """Lay washes of three pigments. Each pools at its edge, blooms, and settles in the paper's tooth."""
-    pigments = np.array([[1.0, 0.45, 0.08], [0.08, 1.0, 0.55], [0.03, 0.16, 1.0]])
-    grey = picture.mean(2, keepdims=True)
-    wanted = -np.log(np.clip(grey + 2.1 * (picture - grey), 0.08, 1)) @ np.linalg.inv(pigments)
     absorbed, tooth = np.zeros_like(picture), noise(rng, 0.9)
-    for pigment, amount in zip(pigments, np.moveaxis(wanted, 2, 0), strict=True):
+    for pigment, amount in zip(PIGMENTS, pigment_amounts(picture), strict=True):
         for level, sigma in [(0.06, 6), (0.2, 4), (0.42, 2.5), (0.8, 1.5), (1.2, 1.2)]:
             places = np.indices(amount.shape) + sigma * 0.4 * np.stack([noise(rng, 9), noise(rng, 9)])
             wet = ndimage.map_coordinates(blur(amount, sigma), places, order=1, mode="nearest")
@@ -126,7 +157,7 @@ def watercolor(picture, rng):
 
 def poster(picture, rng):
     """Print in a few flat inks. Each place takes the ink that is nearest to most of what lies round it."""
-    inks = "1b2440 2f5f78 8fb5b5 d8432e f08a3c fbd9bb eeab86 b96f4c 6a3a35 faf4e6"
+    inks = "1b2440 2f5f78 8fb5b5 fbd9bb eeab86 b96f4c 6a3a35 faf4e6"
     inks = np.array([list(bytes.fromhex(color)) for color in inks.split()]) / 255
     grey = picture.mean(2, keepdims=True)
     vivid = blur(1.08 * grey + 1.6 * (picture - grey), 1.2)
@@ -138,6 +169,6 @@ def poster(picture, rng):
 
 if __name__ == "__main__":
     examples, out = map(Path, sys.argv[1:])
-    for medium in (pencil, red_chalk, ink, watercolor, poster):
+    for medium in (pencil, colored_pencil, red_chalk, charcoal, ink, watercolor, poster):
         pixels = (255 * medium(studies(examples), np.random.default_rng(0)).clip(0, 1)).round().astype(np.uint8)
         Image.fromarray(pixels).save(out / f"{medium.__name__.replace('_', '-')}.jpg", quality=90, subsampling=0)
