@@ -104,18 +104,16 @@ def red_chalk(picture, rng):
     return (1 - cover) * [0.97, 0.91, 0.8] + cover * [0.52, 0.15, 0.08]
 
 
-def charcoal(picture, rng):
-    """Broad, black strokes that catch on the paper's tooth, and are rubbed into the shadows."""
+def ballpoint(picture, rng):
+    """Fine blue lines of an even width, hatched ever closer towards the shadows."""
     (dark, lines, angles), slant = structure(picture), np.full((SIDE, SIDE), -1.0)
     layers = [
-        strokes(rng, lines, angles, 4500, 44, 3.2, (0.6, 0.99)),
-        strokes(rng, dark, slant, 900, 90, 9.0, (0.1, 0.3)),
-        strokes(rng, dark**4, angles, 1500, 45, 7.0, (0.5, 0.9)),
-        0.55 * blur(dark, 4) ** 1.5,
+        strokes(rng, lines, angles, 5500, 48, 1.8, (0.7, 0.99)),
+        strokes(rng, dark**0.7, slant, 2600, 70, 1.5, (0.3, 0.6)),
+        strokes(rng, dark**2, slant + 1.1, 2600, 50, 1.5, (0.4, 0.8)),
+        strokes(rng, dark**4, angles, 2200, 35, 1.8, (0.6, 0.95)),
     ]
-    cover = 1 - np.prod([1 - blur(x, 0.6) for x in layers], 0)
-    cover = np.clip(cover + 0.45 * cover * (1 - cover) * noise(rng, 0.8), 0, 1)[..., None]
-    return (1 - cover) * [0.93, 0.92, 0.89] + cover * 0.05
+    return np.exp(-sum(layers)[..., None] * [2.2, 1.7, 0.55]) * [0.98, 0.975, 0.95]
 
 
 def colored_pencil(picture, rng):
@@ -157,18 +155,18 @@ def watercolor(picture, rng):
 
 def poster(picture, rng):
     """Print in a few flat inks. Each place takes the ink that is nearest to most of what lies round it."""
-    inks = "1b2440 2f5f78 8fb5b5 fbd9bb eeab86 b96f4c 6a3a35 faf4e6"
+    inks = "1b2440 2f5f78 8fb5b5 8a817e cfc6bd fbd9bb eeab86 b96f4c 6a3a35 faf4e6"
     inks = np.array([list(bytes.fromhex(color)) for color in inks.split()]) / 255
     grey = picture.mean(2, keepdims=True)
-    vivid = blur(1.08 * grey + 1.6 * (picture - grey), 1.2)
+    vivid = blur(1.08 * grey + 1.6 * (picture - grey), 0.9)
     distances = np.linalg.norm(vivid[..., None, :] - inks, axis=3)
-    votes = blur(softmax(-25 * distances, axis=2), 1.8)
+    votes = blur(softmax(-25 * distances, axis=2), 1.4)
     finer = ndimage.zoom(votes, (FINER, FINER, 1), order=1).argmax(2)
     return inks[finer].reshape(SIDE, FINER, SIDE, FINER, 3).mean((1, 3))
 
 
 if __name__ == "__main__":
     examples, out = map(Path, sys.argv[1:])
-    for medium in (pencil, colored_pencil, red_chalk, charcoal, ink, watercolor, poster):
+    for medium in (pencil, colored_pencil, red_chalk, ballpoint, ink, watercolor, poster):
         pixels = (255 * medium(studies(examples), np.random.default_rng(0)).clip(0, 1)).round().astype(np.uint8)
         Image.fromarray(pixels).save(out / f"{medium.__name__.replace('_', '-')}.jpg", quality=90, subsampling=0)
