@@ -18,6 +18,9 @@ def main(arguments: list[str] | None = None) -> int:
     except (StyleError, CycloptsError) as error:
         say("error: " + " ".join(str(error).splitlines()))
         return 1 if isinstance(error, StyleError) else 2
+    except BrokenPipeError:  # The reader has all that it wants, as `head` soon does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except OSError as error:  # Such as a name that is too long.
         say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
         return 1
