@@ -2,10 +2,20 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+import torch
 from conftest import EXAMPLES
 from safetensors.torch import load_file
+from torch.testing import assert_close
 
+import cascade_style as cs
+from cascade_style.nn.linear import LinearNet
 from cascade_style.nn.trained import ARCHITECTURES, FOLDER
+from cascade_style.ops.moments import moments, whiten_and_color
+from cascade_style.ops.rows import as_rows
+from training import transfer
+from training.batches import Batches, whitened_and_colored
+from training.data import Pictures
 
 
 def test_training_on_a_users_folder_gives_loadable_weights_and_resumes(tmp_path):
@@ -15,6 +25,27 @@ def test_training_on_a_users_folder_gives_loadable_weights_and_resumes(tmp_path)
     assert "fast 2/2" in first and "fast 2/2" not in second
     assert first.splitlines()[-1] == second.splitlines()[-1]
     ARCHITECTURES["fast"]().load_state_dict(load_file(tmp_path / "fast.safetensors"))
+
+
+def test_batches_are_transformed_as_the_methods_do_it(job, context):
+    encoder = context.trained.encoder
+    x, style = (encoder.at(each.pixels[None], 3) for each in (job.content, job.styles[0]))
+    exact = whiten_and_color(moments(as_rows(x[0])), moments(as_rows(style[0])), 0.01)(as_rows(x[0]))
+    assert_close(as_rows(whitened_and_colored(x, style, 0.01)[0]), exact, atol=0.02, rtol=0.01)
+    moved = transfer.linearly_moved(context.trained.net("linear", LinearNet), x, style)
+    assert_close(context.trained.decoder()(moved, 3)[0], cs.Linear().paint(job, context), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["shared", "adain", "linear"])
+def test_each_batched_objective_reaches_its_network(name, context):
+    batches = Batches(Pictures.split(EXAMPLES, torch.device("cpu"))[0], size=1, stock=2)
+    net = context.trained.net(name, torch.nn.Module).requires_grad_(True)
+    try:
+        loss = sum(getattr(transfer, name)(context, batches, 0.5).values())
+        gradients = torch.autograd.grad(loss, list(net.parameters()), allow_unused=True)
+    finally:
+        net.requires_grad_(False)
+    assert 0 < sum(x.abs().sum() for x in gradients if x is not None) < torch.inf
 
 
 def test_the_grader_trains_on_a_users_folder(tmp_path):

@@ -12,6 +12,8 @@ import torch.nn.functional as F
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from torch import Tensor
 
+from cascade_style.ops.resample import blur, luma
+
 SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff"}
 MOST_PICTURES = 4000  # They are held in memory.
 
@@ -57,15 +59,17 @@ class Pictures:
         return (crop.flip(2) if random.random() < 0.5 else crop).to(self.device)
 
     def content(self, side: int) -> Tensor:
-        crop = self._crop(random.choice(self.photos or self.paintings), side, random.uniform(side * 1.5, 640))
+        crop = self._crop(_choose(self.photos or self.paintings), side, random.uniform(side * 1.2, side * 3))
         return _recolor(crop) if random.random() < 0.25 else crop
 
     def style(self, side: int) -> Tensor:
         draw = random.random()
-        if draw < 0.2:
+        if draw < 0.15:
             return _strokes(side, self.content(16)).to(self.device)
-        pool = self.paintings if draw < 0.8 and self.paintings else self.photos or self.paintings
-        crop = self._crop(random.choice(pool), side, random.uniform(side * 1.2, 640))
+        if draw < 0.3:
+            return random.choice([_sketched, _posterised])(self.content(side))
+        pool = self.paintings if draw < 0.85 and self.paintings else self.photos or self.paintings
+        crop = self._crop(_choose(pool), side, random.uniform(side, side * 2.5))
         crop = crop.rot90(random.choice([0, 0, 1, 2, 3]), (1, 2))
         if random.random() < 0.4:
             crop = (
@@ -80,6 +84,29 @@ class Pictures:
             for _ in range(rows)
         ]
         return torch.cat([torch.cat(row, 2) for row in crops], 1)
+
+
+def _choose(images: list[Image.Image]) -> Image.Image:
+    """Prefer large pictures, which have more crops in them."""
+    return random.choices(images, [min(image.size) for image in images])[0]
+
+
+def _sketched(x: Tensor) -> Tensor:
+    """Draw what is darker than its surroundings on paper, and shade by hatching."""
+    grey = luma(x) + 0.02
+    lines = (grey / blur(grey, random.uniform(1.5, 6))).clamp(0, 1) ** random.uniform(1.5, 6)
+    streaks = F.avg_pool2d(torch.randn_like(grey), (1, 15), 1, (0, 7)).rot90(random.randrange(2), (1, 2))
+    dark = (1 - lines * (1 - random.uniform(0, 0.8) * (1 - grey) * (1 + 2 * streaks))).clamp(0, 1)
+    paper, ink = 1 - random.uniform(0, 0.2) * torch.rand(3, 1, 1), random.uniform(0, 0.4) * torch.rand(3, 1, 1)
+    return paper.to(x.device).lerp(ink.to(x.device), dark)
+
+
+def _posterised(x: Tensor) -> Tensor:
+    """Give each pixel the nearest of a few colours, and then make those vivid."""
+    rows = blur(x, random.uniform(1, 4)).flatten(1).T
+    colors = rows[torch.randint(len(rows), (random.randint(3, 9),))]
+    vivid = colors.lerp(torch.rand_like(colors), random.uniform(0, 0.7))
+    return blur(vivid[torch.cdist(rows, colors).argmin(1)].T.reshape(x.shape), 0.6).clamp(0, 1)
 
 
 def _recolor(x: Tensor) -> Tensor:

@@ -14,8 +14,18 @@ Objective = Callable[[float], dict[str, Tensor]]
 """Given the share of training that is done, draw a batch and return the terms to add up."""
 
 
-def fit(net: nn.Module, objective: Objective, steps: int, rate: float, checkpoint: Path) -> None:
-    """Train a network, or a part of one, for `steps` in all, carrying on from the checkpoint if there is one."""
+_CHECKS, _HELD_OUT_BATCHES = 5, 32
+
+
+@torch.no_grad()
+def _held_out_loss(objective: Objective) -> float:
+    random.seed(0)
+    torch.manual_seed(0)
+    return sum(float(sum(objective(1).values())) for _ in range(_HELD_OUT_BATCHES)) / _HELD_OUT_BATCHES
+
+
+def fit(net: nn.Module, objective: Objective, held_out: Objective, steps: int, rate: float, checkpoint: Path) -> None:
+    """Train a network, or a part of one, going on from the checkpoint if it exists."""
     net.to(memory_format=torch.channels_last).requires_grad_(True)
     rank = max(p.ndim for p in net.parameters())
     kernels = [p for p in net.parameters() if p.ndim == rank and min(p.shape[:2]) >= 16]
@@ -33,29 +43,32 @@ def fit(net: nn.Module, objective: Objective, steps: int, rate: float, checkpoin
     saved, history = time.monotonic(), {}
     with recycling():
         for step in range(done, steps):
+            if steps > 100 and step % (steps // _CHECKS + 1) == 0:
+                print(f"{checkpoint.stem} {step}/{steps}  held out {_held_out_loss(held_out):.3f}", flush=True)
             random.seed(step)
             torch.manual_seed(step)
             net.zero_grad()
             terms = objective(step / steps)
             sum(terms.values()).backward()
+            for name, term in terms.items():
+                history.setdefault(name, []).append(term.detach())
             if nn.utils.clip_grad_norm_(net.parameters(), 1.0).isfinite():
                 for matrix, kernel in zip(matrices, kernels, strict=True):
                     matrix.grad = None if kernel.grad is None else kernel.grad.movedim(1, -1).flatten(1)
                 for optimiser, scale in zip(optimisers, (1, 0.3), strict=True):
                     optimiser.param_groups[0]["lr"] = scale * rate * min((step + 1) / 30, 1, 1.5 * (1 - step / steps))
                     optimiser.step()
-            for name, term in terms.items():
-                history.setdefault(name, []).append(term.item())
             if time.monotonic() - saved > 60 or step + 1 == steps:
                 torch.save((step + 1, [part.state_dict() for part in parts]), checkpoint.with_suffix(".part"))
                 checkpoint.with_suffix(".part").replace(checkpoint)
                 print(
                     f"{checkpoint.stem} {step + 1}/{steps}",
-                    *(f"{k} {sum(v) / len(v):.3f}" for k, v in sorted(history.items())),
+                    *(f"{k} {torch.stack(v).mean():.3f}" for k, v in sorted(history.items())),
                     sep="  ",
                     flush=True,
                 )
                 saved, history = time.monotonic(), {}
+    print(f"{checkpoint.stem} {steps}/{steps}  held out {_held_out_loss(held_out):.3f}", flush=True)
     net.requires_grad_(False)
 
 

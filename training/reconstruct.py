@@ -9,7 +9,7 @@ from torch import Tensor
 from cascade_style.nn.decoder import BEFORE_POOLING, Decoder
 from cascade_style.nn.encoder import Encoder, tap
 
-from .data import Pictures
+from .batches import Batches
 from .loop import reduced_precision
 
 BLOCKWISE_SHARE = 0.4
@@ -33,31 +33,42 @@ def _errors(
             terms[f"features{level - 1}"] = log_error(x, truth[tap(level - 1)]) * (1 if blockwise else 0.3)
     terms[f"pixels{2 if blockwise else top}"] = log_error(x, picture)
     if perceptual and not blockwise and not skips:
-        again = encoder(x, [tap(k) for k in range(2, min(top, 4) + 1)])
+        again = encoder(x, [tap(k) for k in range(2, top + 1)])
         terms[f"perceptual{top}"] = (
             perceptual * torch.stack([log_error(y, truth[name]) for name, y in again.items()]).mean()
         )
     return terms
 
 
-def together(decoder: Decoder, encoder: Encoder, pictures: Pictures, progress: float) -> dict[str, Tensor]:
+def together(decoder: Decoder, encoder: Encoder, batches: Batches, progress: float) -> dict[str, Tensor]:
     """First each block learns alone. Then the chain runs from a random level, and its picture is encoded again."""
-    picture, top, blockwise = pictures.collage(2, 3, 80), len(decoder) + 1, progress < BLOCKWISE_SHARE
+    picture, top, blockwise = batches.pictures.collage(2, 3, 80), len(decoder) + 1, progress < BLOCKWISE_SHARE
     if not blockwise:
         top = random.choice({"nearest": [2, 3, 3, 4, 4, 4, 5], "unpool": [2, 3, 4, 4], "wavelet": [4]}[decoder.join])
     return _errors(decoder, encoder, picture, top, blockwise, perceptual=2)
 
 
-def _large_crops(pictures: Pictures) -> Tensor:
-    return pictures.collage(*random.choice([(2, 2, 96), (1, 2, 144), (1, 1, 192)]))
+def _large_crops(batches: Batches) -> Tensor:
+    return batches.pictures.collage(*random.choice([(2, 2, 96), (1, 2, 144), (1, 1, 192)]))
 
 
-def one_block(level: int, decoder: Decoder, encoder: Encoder, pictures: Pictures, progress: float) -> dict[str, Tensor]:
+def one_block(level: int, decoder: Decoder, encoder: Encoder, batches: Batches, progress: float) -> dict[str, Tensor]:
     """Finish one block, with those below it fixed. Larger crops teach it the colour of areas that have no edge."""
-    return _errors(decoder, encoder, _large_crops(pictures), level, False, perceptual={2: 0.3, 3: 0.6}.get(level, 1.5))
+    return _errors(decoder, encoder, _large_crops(batches), level, False, perceptual={2: 0.3, 3: 0.6}.get(level, 1.5))
 
 
-def polish(deepest: int, decoder: Decoder, encoder: Encoder, pictures: Pictures, progress: float) -> dict[str, Tensor]:
-    """Last, the blocks that work together settle together, with the pixels counting most."""
+def at_length(top: int, decoder: Decoder, encoder: Encoder, batches: Batches) -> dict[str, Tensor]:
+    """Enter at one level. The deepest see far, so they need crops in which the border is a small part."""
+    pictures, perceptual = batches.mixed({2: 160, 3: 192, 4: 256, 5: 288}[top]), {2: 0.2, 3: 0.5, 4: 1.5, 5: 2.5}[top]
+    return _errors(decoder, encoder, pictures, top, False, perceptual)
+
+
+def with_skips(decoder: Decoder, encoder: Encoder, batches: Batches, progress: float) -> dict[str, Tensor]:
+    top = 4 if decoder.join == "wavelet" else random.choice([2, 3, 4, 4])
+    return _errors(decoder, encoder, batches.mixed(192), top, False, 0.0)
+
+
+def polish(deepest: int, decoder: Decoder, encoder: Encoder, batches: Batches, progress: float) -> dict[str, Tensor]:
+    """The blocks that work together settle together, with the pixels counting most."""
     top = deepest if decoder.join == "wavelet" else random.choice([3, deepest, deepest])
-    return _errors(decoder, encoder, _large_crops(pictures), top, False, perceptual=0.5 if deepest > 3 else 0.1)
+    return _errors(decoder, encoder, _large_crops(batches), top, False, perceptual=0.5 if deepest > 3 else 0.1)

@@ -4,8 +4,10 @@ python -m training.train PICTURES OUT
 """
 
 import random
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import cyclopts
 import torch
@@ -20,9 +22,10 @@ from cascade_style.ops.moments import moments
 from cascade_style.ops.patches import principal_axes
 from cascade_style.ops.rows import as_rows
 
-from . import reconstruct, stylise
+from . import reconstruct, stylise, transfer
+from .batches import Batches
 from .data import Pictures
-from .loop import Objective, fit
+from .loop import fit
 
 # Steps with all blocks together, then for each block in turn from the shallowest.
 DECODERS = {
@@ -32,9 +35,24 @@ DECODERS = {
 }
 # Then steps for these blocks together.
 POLISH = {"shared": [(2400, "34"), (1500, "3")], "wavelet": [(1200, "234")]}
-# Steps and learning rate. These start from the shared decoder, or learn through it.
-STYLISERS = {"fast": (1200, 1e-3), "adain": (1100, 1.5e-3), "linear": (8200, 7e-4), "attention": (150, 2e-3)}
-
+# Steps and learning rate of the phase in which a network learns from batches, or for `fast` and `attention`, pairs.
+# The last four start from the shared decoder, or learn through it.
+LAST = {
+    "shared": (6000, 1.5e-3),
+    "wavelet": (2000, 1.5e-3),
+    "unpool": (2000, 1.5e-3),
+    "fast": (1200, 1e-3),
+    "adain": (6000, 1e-3),
+    "linear": (3000, 7e-4),
+    "attention": (150, 2e-3),
+}
+STYLISING = {
+    "shared": transfer.shared,
+    "adain": transfer.adain,
+    "linear": transfer.linear,
+    "fast": stylise.fast,
+    "attention": stylise.attention,
+}
 
 FAST_SHARE = 0.3
 """Fully tuned, the `fast` decoder lays a hatching of its own over every style. Part of the way, it only sharpens."""
@@ -65,17 +83,43 @@ def _warm_start(name: str, net: nn.Module, context: Context, pictures: Pictures)
         )
 
 
-def _validate(name: str, objective: Objective) -> None:
-    random.seed(0)
-    torch.manual_seed(0)
-    with torch.no_grad():
-        print(
-            f"{name}: validation loss {sum(float(sum(objective(1).values())) for _ in range(24)) / 24:.3f}", flush=True
-        )
+class Phase(NamedTuple):
+    name: str
+    learning: nn.Module
+    objective: Callable[[Batches, float], dict[str, torch.Tensor]]
+    steps: int
+    rate: float
+
+
+def _first_phases(name: str, net: nn.Module, context: Context) -> list[Phase]:
+    if name not in DECODERS:
+        return []
+    (first, *blocks), parts = DECODERS[name], (net, context.trained.encoder)
+    phases = [Phase(f"{name}-together", net, partial(reconstruct.together, *parts), first, 4e-3)]
+    for level, steps in enumerate(blocks, 2):
+        objective = partial(reconstruct.one_block, level, *parts)
+        phases.append(Phase(f"{name}-{level}", net[str(level)], objective, steps, 3e-3))
+    for steps, levels in POLISH.get(name, []):
+        objective = partial(reconstruct.polish, int(levels[-1]), *parts)
+        phases.append(Phase(f"{name}-polish-{levels}", nn.ModuleList(net[k] for k in levels), objective, steps, 1.5e-3))
+    return phases
+
+
+def _last_phase(name: str, net: nn.Module, context: Context) -> Phase:
+    if name in STYLISING:
+        return Phase(name, net, partial(STYLISING[name], context), *LAST[name])
+    return Phase(name, net, partial(reconstruct.with_skips, net, context.trained.encoder), *LAST[name])
 
 
 def train(
-    pictures: Path, out: Path, *, device: str = "cpu", effort: float = 1.0, only: list[str] | None = None
+    pictures: Path,
+    out: Path,
+    *,
+    start: Path | None = None,
+    device: str = "cpu",
+    batch: int = 12,
+    effort: float = 1.0,
+    only: list[str] | None = None,
 ) -> None:
     """Train on the pictures under a folder, and write weights and checkpoints to another.
 
@@ -85,6 +129,10 @@ def train(
         Any folder of pictures. Those in a subfolder called paintings serve as styles.
     out
         Copy its .safetensors files into src/cascade_style/nn/weights to use them.
+    start
+        A folder of weights to go on from, such as the shipped ones. Only each network's last phase is run.
+    batch
+        The pictures in a step of that phase. On a CPU, try 1.
     effort
         Multiplies every step count.
     only
@@ -92,33 +140,27 @@ def train(
     """
     context = Context(torch.device(device))
     training, validation = Pictures.split(pictures, context.device)
+    stock = max(8, round(250 * batch * min(effort, 1)))
+    parts = Batches(training, batch, stock), Batches(validation, batch, stock // 8)
     out.mkdir(parents=True, exist_ok=True)
-    encoder = context.trained.encoder = Encoder(context.backbone, _units(context, training, out / "units.safetensors"))
-    for name in (name for name in (*DECODERS, *STYLISERS) if not only or name in only):
+    units = _units(context, training, (start or out) / "units.safetensors")
+    context.trained.encoder = Encoder(context.backbone, units)
+    for name in (name for name in LAST if not only or name in only):
         random.seed(0)
         torch.manual_seed(0)
-        net = context.trained.nets[name] = ARCHITECTURES[name]().to(context.device)
-        if name in DECODERS:
-            first, *blocks = DECODERS[name]
-            phases = [(name, net, partial(reconstruct.together, net, encoder), first, 4e-3)]
-            phases += [
-                (f"{name}-{k}", net[str(k)], partial(reconstruct.one_block, k, net, encoder), steps, 3e-3)
-                for k, steps in enumerate(blocks, 2)
-            ]
-            for steps, levels in POLISH.get(name, []):
-                blocks = nn.ModuleList(net[k] for k in levels)
-                objective = partial(reconstruct.polish, int(levels[-1]), net, encoder)
-                phases.append((f"{name}-polish-{levels}", blocks, objective, steps, 1.5e-3))
+        net = context.trained.nets[name] = ARCHITECTURES[name]().to(context.device).requires_grad_(False)
+        if start:
+            net.load_state_dict(load_file(start / f"{name}.safetensors"))
         else:
             _warm_start(name, net, context, training)
-            phases = [(name, net, partial(getattr(stylise, name), context), *STYLISERS[name])]
-        for phase, part, objective, steps, rate in phases:
-            fit(part, partial(objective, training), max(2, round(steps * effort)), rate, out / f"{phase}.pt")
-            _validate(phase, partial(objective, validation))
+        for phase in [*([] if start else _first_phases(name, net, context)), _last_phase(name, net, context)]:
+            objectives = (partial(phase.objective, part) for part in parts)
+            steps = max(2, round(phase.steps * effort))
+            fit(phase.learning, *objectives, steps, phase.rate, out / f"{phase.name}.pt")
         state = net.state_dict()
         if name == "fast":
-            start = context.trained.decoder().state_dict()
-            state = {key: start[key].lerp(x, FAST_SHARE) for key, x in state.items()}
+            shared = context.trained.decoder().state_dict()
+            state = {key: shared[key].lerp(x, FAST_SHARE) for key, x in state.items()}
         save_file({key: x.half().contiguous() for key, x in state.items()}, out / f"{name}.safetensors")
 
 

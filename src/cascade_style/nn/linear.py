@@ -20,7 +20,7 @@ class Branch(nn.Module):
 
     def forward(self, gram: Tensor) -> Tensor:
         """Turn the Gram matrix of the squeezed features into this picture's factor of the transform."""
-        return self.predict(gram.flatten() * (gram.trace() + 1e-3).rsqrt()).view(RANK, RANK)
+        return self.predict(gram.flatten() * (gram.diagonal().sum() + 1e-3).rsqrt()).view(RANK, RANK)
 
 
 class LinearNet(nn.Module):
