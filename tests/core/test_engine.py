@@ -50,7 +50,14 @@ def test_a_loss_can_hold_a_chain(job, context):
 
 @pytest.mark.parametrize(
     "loss",
-    [cs.Gram(), cs.Gram(form="gatys"), cs.Patches(dimensions=0), cs.ColorDistribution(), cs.Contextual()],
+    [
+        cs.Gram(),
+        cs.Gram(form="gatys"),
+        cs.Patches(dimensions=0),
+        cs.Patches(dimensions=0, tint=0.7, emphasis=1),
+        cs.ColorDistribution(),
+        cs.Contextual(),
+    ],
     ids=repr,
 )
 def test_a_style_loss_vanishes_on_the_style(loss, job, context):
@@ -65,7 +72,14 @@ def test_the_two_published_gram_losses_differ_by_a_quarter_of_the_channels_squar
 
 
 @pytest.mark.parametrize(
-    ("masked", "search"), [(False, {}), (True, {}), (False, {"variety": 0.8}), (True, {"variety": 0.5, "stride": 3})]
+    ("masked", "search"),
+    [
+        (False, {}),
+        (True, {}),
+        (False, {"variety": 0.8}),
+        (True, {"variety": 0.5, "stride": 3}),
+        (False, {"variety": 0.2, "tint": 0.7, "emphasis": 1.2, "enlarged_from": 150}),
+    ],
 )
 def test_tiled_gradient_equals_the_whole_one(masked, search):
     masks = {"masks": masked_job("ab", "ab").content.masks} if masked else {}
@@ -110,6 +124,27 @@ def test_masks_keep_patches_within_their_regions(context):
     bank = patch_bank(job.matches(), lambda exemplar: style, Search())
     swapped = bank.swap(torch.rand(64, 12, 16), region_shares(job, job.matches(), (12, 16)))
     assert swapped[0, :3].min() > 0.99e-3 and swapped[0, -3:].max() == 0
+
+
+def test_emphasis_gives_averaged_patches_their_length_back():
+    from cascade_style.nn.losses.patches import Tinted
+
+    form = Tinted("relu3_1", None, 1.0)
+    unlike = [form.pasted({"relu3_1": 2 * torch.eye(2)[i].view(2, 1, 1), "pixels": None}) for i in range(2)]
+    (goal,) = form.goals(sum(unlike) / 2, 2)
+    assert_close(goal.flatten(), torch.full((2,), 2**0.5))
+
+
+def test_tint_makes_the_patch_loss_feel_a_cast(job, context):
+    cast = job.styles[0].pixels + torch.tensor([0.1, 0, -0.1]).view(3, 1, 1)
+    plain, tinted = (value(cs.Patches(dimensions=0, tint=tint), job, context, cast) for tint in (None, 1))
+    assert tinted > 1.5 * plain
+
+
+def test_a_paired_colour_map_leaves_a_region_without_a_partner_alone(context):
+    job = masked_job("ab", "ac")
+    paired, every = ((cs.Color(regions=x).run(job, context) - job.content.pixels).abs() for x in ("paired", "all"))
+    assert paired[:, :16].mean() > 0.05 and paired[:, 32:].max() < 0.01 and every[:, 32:].mean() > 0.05
 
 
 def test_every_start_gives_its_own_picture(content, style):

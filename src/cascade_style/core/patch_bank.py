@@ -10,15 +10,18 @@ from ..ops.resample import Size
 from ..ops.rows import as_rows
 from .job import Exemplar, Job, Match, serves, whole_exemplars
 
+Reader = Callable[[Exemplar], Tensor]
 
-def patch_bank(matches: list[Match], features: Callable[[Exemplar], Tensor], search: Search) -> PatchBank:
+
+def patch_bank(matches: list[Match], features: Reader, search: Search, values: Reader | None = None) -> PatchBank:
     exemplars = whole_exemplars(matches)
     maps = [features(exemplar) for exemplar in exemplars]
     serving = [
         torch.stack([serves(m, each.style, x) for m in matches]) for each, x in zip(exemplars, maps, strict=True)
     ]
     weights, by_region = [each.weight for each in exemplars], any(match.label for match in matches)
-    return PatchBank(maps, search, weights, torch.cat(list(map(as_rows, serving))), by_region)
+    pasted = list(map(values, exemplars)) if values else []
+    return PatchBank(maps, search, weights, torch.cat(list(map(as_rows, serving))), by_region, pasted)
 
 
 def region_shares(job: Job, matches: list[Match], size: Size) -> Tensor | None:

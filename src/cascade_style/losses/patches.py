@@ -1,19 +1,26 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import ClassVar, Literal
 
+import torch
 from pydantic import Field
 from torch import Tensor
 
 from ..core.context import Context
 from ..core.features import gathered, whole
-from ..core.job import Job, whole_exemplars
+from ..core.job import Exemplar, Job, whole_exemplars
 from ..core.loss import Additive, Layers, Loss
 from ..core.patch_bank import patch_bank, region_shares
 from ..core.view import View, layer_size
-from ..nn.losses.patches import PatchForm, patch_unit
-from ..nn.patch_bank import Search
-from ..ops.rows import squared_distance
+from ..nn.losses.patches import PatchForm, Tinted, patch_unit
+from ..nn.patch_bank import PatchBank, Search
+from ..nn.vgg import PIXELS, Features
+from ..ops.resample import resize, workable
+from ..ops.rows import as_rows, squared_distance
 from ..ops.tiles import Tile
+
+_MOST_ENLARGED = 0.4
+"""A size is at least this share of the next."""
 
 
 class Patches(Loss):
@@ -48,12 +55,27 @@ class Patches(Loss):
     """Whether masks steer the matching."""
     mask_weight: float = Field(10.0, ge=0, le=1000)
     """How much lying in the right region counts, against a likeness of at most 1: the paper's λ."""
+    tint: float | None = Field(None, gt=0, le=10)
+    """If given, how much a patch's own brightness, colour and contrast count beside its features."""
+    emphasis: float | None = Field(None, gt=0, le=4)
+    """If given, the goal's features regain the length that averaging took from them, times this factor."""
+    enlarged_from: int | None = Field(None, ge=32)
+    """If given, match with a style as blurred as a picture enlarged from this long side, and aim at the sharp one."""
 
     @property
     def period(self) -> int:
         return self.rematch
 
-    def bind(self, job: Job, context: Context) -> Additive:
+    def _read(self, exemplar: Exemplar, job: Job, context: Context) -> tuple[Features, Features]:
+        """Return a style's features as they are compared, and as they are pasted."""
+        pictures = [exemplar.pixels]
+        if self.enlarged_from and (scale := max(self.enlarged_from / max(job.size), _MOST_ENLARGED)) < 1:
+            pictures.insert(0, resize(resize(exemplar.pixels, workable(exemplar.size, scale)), exemplar.size))
+        read = [whole(pixels, self.layers, context) | {PIXELS: pixels} for pixels in pictures]
+        return read[0], read[-1]
+
+    def _banks(self, job: Job, context: Context) -> Iterator[tuple[Tinted, PatchBank, Tensor | float]]:
+        """Yield each layer's form and bank, and the factor on its squared error."""
         search = Search(
             stride=self.stride,
             style_stride=self.style_stride,
@@ -64,33 +86,54 @@ class Patches(Loss):
             borders=self.borders,
         )
         matches = job.matches(self.regions)
-        maps = {exemplar.style: whole(exemplar.pixels, self.layers, context) for exemplar in whole_exemplars(matches)}
-        banks = {k: patch_bank(matches, lambda exemplar, k=k: maps[exemplar.style][k], search) for k in self.layers}  # type: ignore[misc]
-        regions = {layer: region_shares(job, matches, layer_size(job.size, layer)) for layer in banks}
-        scales = {}
-        for layer, bank in banks.items():
-            gain, (height, width) = context.backbone.caffe_gain(layer), layer_size(job.size, layer)
-            unit = patch_unit(bank, gain, self.form)
-            scales[layer] = job.style_share**2 / (unit * height * width * bank.rows.shape[1])
-        goals: dict[tuple[str, Tile | None], tuple[int, Tensor]] = {}
-        variety_biass: dict[str, Tensor] = {}
+        read = {exemplar.style: self._read(exemplar, job, context) for exemplar in whole_exemplars(matches)}
+
+        def bank(form: Tinted) -> PatchBank:
+            return patch_bank(
+                matches, lambda x: form.compared(read[x.style][0]), search, lambda x: form.pasted(read[x.style][1])
+            )
+
+        for layer in self.layers:
+            rows, (height, width) = (
+                torch.cat([as_rows(x[layer]) for _, x in read.values()]),
+                layer_size(job.size, layer),
+            )
+            form = Tinted(layer, self.tint * rows.square().sum(1).mean().sqrt() if self.tint else None, self.emphasis)
+            unit = patch_unit(rows, context.backbone.caffe_gain(layer), self.form)
+            yield form, bank(form), job.style_share**2 / (unit * height * width * rows.shape[1])
+
+    def bind(self, job: Job, context: Context) -> Additive:
+        forms, banks, scales = (
+            dict(zip(self.layers, x, strict=True)) for x in zip(*self._banks(job, context), strict=True)
+        )
+        regions = {k: region_shares(job, job.matches(self.regions), layer_size(job.size, k)) for k in banks}
+        goals: dict[tuple[str, Tile | None], tuple[int, list[Tensor]]] = {}
+        biases: dict[str, Tensor] = {}
 
         def survey(views: Iterator[View], step: int) -> None:
             """Which of the style's patches are neglected is a fact about the whole picture."""
-            if self.variety and not (variety_biass and step % self.rematch):
+            if self.variety and not (biases and step % self.rematch):
                 placed = {layer: bank.sample(layer_size(job.size, layer)) for layer, bank in banks.items()}
+                views = (
+                    replace(x, features={k: form.compared(x.features) for k, form in forms.items()}) for x in views
+                )
                 vectors = gathered(views, {layer: where.flatten() for layer, where in placed.items()}, job.size)
-                variety_biass.update(
+                biases.update(
                     {k: bank.variety_bias_from(vectors[k], placed[k], regions[k]) for k, bank in banks.items()}
                 )
 
+        @torch.no_grad()
+        def matched(view: View, layer: str) -> list[Tensor]:
+            masks = None if (shares := regions[layer]) is None else view.seen(shares, layer)
+            origin = layer_size(view.tile.origin if view.tile else (0, 0), layer)
+            average = banks[layer].swap(forms[layer].compared(view.features).detach(), masks, biases.get(layer), origin)
+            return forms[layer].goals(view.owned(average, layer), len(view[layer]))
+
         def error(view: View, layer: str) -> Tensor:
-            era, key, masks = view.step // self.rematch, (layer, view.tile), regions[layer]
+            era, key = view.step // self.rematch, (layer, view.tile)
             if key not in goals or goals[key][0] != era:
-                masks = None if masks is None else view.seen(masks, layer)
-                origin = layer_size(view.tile.origin if view.tile else (0, 0), layer)
-                swapped = banks[layer].swap(view[layer].detach(), masks, variety_biass.get(layer), origin)
-                goals[key] = era, view.owned(swapped, layer)
-            return scales[layer] * squared_distance(view.owned(view[layer], layer), goals[key][1])
+                goals[key] = era, matched(view, layer)
+            pairs = zip(forms[layer].parts(view.features), goals[key][1], strict=True)
+            return scales[layer] * sum(squared_distance(view.owned(x, layer), goal) for x, goal in pairs)
 
         return Additive(lambda view: [error(view, layer) for layer in banks], survey=survey)

@@ -49,8 +49,8 @@ class Color(Method):
 
     name: ClassVar[str] = "color"
 
-    regions: Literal["ignore", "all"] = "all"
-    """Whether each region has a map of its own."""
+    regions: Literal["ignore", "paired", "all"] = "all"
+    """Which regions have a map of their own. With "paired", one that no style has keeps its colours."""
     curves: float = Field(0.0, ge=0, le=1)
     """Without regions, how far to go on and match each channel's histogram.
 
@@ -63,18 +63,23 @@ class Color(Method):
 
     @property
     def uses_masks(self) -> bool:
-        return self.regions == "all"
+        return self.regions != "ignore"
 
     def work(self, size: Size, context: Environment) -> float:
         return 0.03 * area(size)
 
+    def _maps(self, job: Job) -> list[Affine]:
+        moved = {match.label for match in job.matches(self.regions)}
+        matches = job.matches("all" if self.uses_masks else "ignore")
+        return [color_map(job.content, match).partly(float(match.label in moved)) for match in matches]
+
     def apply(self, job: Job, context: Context) -> Tensor:
-        maps = job.fitted.take(self, lambda: [color_map(job.content, match) for match in job.matches(self.regions)])
+        maps = job.fitted.take(self, lambda: self._maps(job))
         changes = torch.stack([torch.cat([m.matrix - torch.eye(3), m.bias[None]]).T for m in maps]).float()
         pixels = recolor(
             job.content.pixels, changes[:, None, None, None], job.original.blend() if len(maps) > 1 else None
         )
-        if not self.curves or len(maps) > 1:
+        if not self.curves or len(maps) > 1 or not job.matches(self.regions):
             return pixels
         curves = job.fitted.take(
             (self, "curves"), lambda: tone_curves(pixels, job.matches(self.regions)[0], self.curves)

@@ -56,7 +56,8 @@ class PatchBank(nn.Module):
     """The patches of some styles' `(C, H, W)` features, which have these shares.
 
     `serving` is `(positions, R)`: how far each position of them may serve each region of the content. Unless the bank
-    goes `by_region`, it only keeps hidden positions from being chosen.
+    goes `by_region`, it only keeps hidden positions from being chosen. `values` are maps of the same sizes, to be
+    pasted in place of those that are compared.
     """
 
     rows: Tensor
@@ -72,6 +73,7 @@ class PatchBank(nn.Module):
         shares: Sequence[float] = (1.0,),
         serving: Tensor | None = None,
         by_region: bool = False,
+        values: Sequence[Tensor] = (),
     ) -> None:
         super().__init__()
         self.search, self.by_region = search, by_region
@@ -89,6 +91,8 @@ class PatchBank(nn.Module):
         keep("keys", self._describe(self.rows, self.patches, serving))
         bias = torch.cat([x.new_full((x[0].numel(),), share_bias(w)) for w, x in zip(shares, maps, strict=True)])
         keep("bias", (bias if serving is None else bias + VISIBLE * serving.amax(1))[self.patches].mean(1))
+        if values:
+            keep("rows", torch.cat([as_rows(x) for x in values]))
 
     def _describe(self, rows: Tensor, patches: Tensor, regions: Tensor | None) -> Tensor:
         rows = project(rows, self.axes)
