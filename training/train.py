@@ -140,7 +140,7 @@ def train(
     """
     context = Context(torch.device(device))
     training, validation = Pictures.split(pictures, context.device)
-    stock = max(8, round(250 * batch * min(effort, 1)))
+    stock = max(8, round(250 * max(batch, 4) * min(effort, 1)))
     parts = Batches(training, batch, stock), Batches(validation, batch, stock // 8)
     out.mkdir(parents=True, exist_ok=True)
     units = _units(context, training, (start or out) / "units.safetensors")

@@ -22,6 +22,8 @@ class Reshuffle(FeedForward):
 
     keep: float = Field(0.4, ge=0, le=1)
     """The share of each level's own features that stays."""
+    content: float = Field(0.0, ge=0, le=1)
+    """How far each shallower level starts from the content's features, and not from those decoded from above."""
     penalty: float = Field(0.08, ge=0, le=1)
     """What a patch's likeness loses for each fair share of use."""
     rounds: int = Field(5, ge=1, le=100)
@@ -38,10 +40,12 @@ class Reshuffle(FeedForward):
         job, context = forward.job, forward.context
         encoder, decoder = context.trained.encoder, context.trained.decoder()
         (exemplar,) = forward.matches[0].exemplars
-        styles, start, field = encoder(exemplar.pixels, map(tap, _PATCH)), encoder.at(forward.pixels, 4), torch.empty(0)
+        styles, own = (encoder(pixels, map(tap, _PATCH)) for pixels in (exemplar.pixels, forward.pixels))
+        start, field = own[tap(4)], torch.empty(0)
         keep = 1 - (1 - self.keep ** max(1.0, job.strength)) * job.style_share
         for level, side in _PATCH.items():
-            style, x, turn = styles[tap(level)], start, 0
+            x = start = start.lerp(own.pop(tap(level)), self.content)
+            style, turn = styles[tap(level)], 0
             used, radius = torch.zeros(size_of(style)), max(size_of(style)) if level == 4 else 8
             if level < 4:
                 field = enlarged(field, size_of(styles[tap(level + 1)]), size_of(x), size_of(style))
