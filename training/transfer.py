@@ -1,6 +1,8 @@
 """Objectives for the networks of WCT, AdaIN and Linear Style Transfer, on batches of pairs."""
 
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import torch
 import torch.nn.functional as F
@@ -47,21 +49,30 @@ def _channel_error(ours: Features, goal: dict[str, Tensor]) -> Tensor:
     return 2 * sum(F.mse_loss(_channels(ours[layer]), x) for layer, x in goal.items())
 
 
+@contextmanager
+def _fixed(block: torch.nn.Module) -> Iterator[None]:
+    block.requires_grad_(False)
+    yield
+    block.requires_grad_(True)
+
+
 def shared(context: Context, batches: Batches, progress: float) -> dict[str, Tensor]:
     """Reconstruct pictures, and decode whitened and coloured features, which no picture has.
 
-    A decoder that has seen only real features answers those with blots.
+    A decoder that has seen only real features answers those with blots. The last block learns only to be exact: made
+    to cover for the deeper ones, it lays a grain and a cast over everything.
     """
     encoder, decoder = context.trained.encoder, context.trained.decoder()
-    terms = at_length(random.choice([2, 3, 3, 4, 4, 5]), decoder, encoder, batches)
-    level, alpha = random.choice([2, 3, 3, 4, 4, 4, 5, 5]), random.uniform(0.5, 1)
-    layers, side = [tap(k) for k in range(1, level + 1)], {2: 192, 3: 256, 4: 384, 5: 416}[level]
+    top, level, alpha = random.choice([2, 3, 3, 4, 4, 5]), random.choice([3, 3, 4, 4, 4, 5]), random.uniform(0.5, 1)
+    with _fixed(decoder["2"]) if top > 2 else nullcontext():
+        terms = at_length(top, decoder, encoder, batches)
+    layers, side = [tap(k) for k in range(1, level + 1)], {3: 256, 4: 384, 5: 416}[level]
     pair = batches.contents(side, 1 / 3), batches.styles(side, 1 / 3)
     with torch.no_grad():
         own, style = (encoder(x, layers) for x in pair)
         target = own[tap(level)].lerp(whitened_and_colored(own[tap(level)], style[tap(level)], WCT().ridge), alpha)
         below = {layer: _channels(own[layer]).lerp(_channels(style[layer]), alpha) for layer in layers[:-1]}
-    with reduced_precision(context.device):
+    with reduced_precision(context.device), _fixed(decoder["2"]):
         x = decoder(target, level)
     again = encoder(x, layers)
     return terms | {
