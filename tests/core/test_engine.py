@@ -147,6 +147,24 @@ def test_a_paired_colour_map_leaves_a_region_without_a_partner_alone(context):
     assert paired[:, :16].mean() > 0.05 and paired[:, 32:].max() < 0.01 and every[:, 32:].mean() > 0.05
 
 
+def test_a_stages_share_is_that_part_of_the_strength(content, style):
+    half = cs.stylize(content, style, cs.Linear(share=0.5), strength=0.8)
+    assert (half.pixels == cs.stylize(content, style, cs.Linear(), strength=0.4).pixels).all()
+
+
+def test_tinted_maps_lose_the_squared_difference_in_colour():
+    from cascade_style.ops.fields import tinted
+
+    (a, b), pictures = torch.randn(2, 4, 5, 64), torch.rand(2, 3, 4, 5)
+    ours, theirs = tinted(a, b, tuple(pictures), 1.5)
+    assert_close((ours * theirs).sum(2), (a * b).sum(2) - 1.5 * (pictures[0] - pictures[1]).square().sum(0))
+
+
+def test_reshuffle_keeps_more_of_the_content_when_each_level_starts_from_it(job, context):
+    loose, held = (cs.Reshuffle(content=x, recolor=False).run(job, context) - job.content.pixels for x in (None, 0.8))
+    assert held.norm() < 0.8 * loose.norm()
+
+
 def test_every_start_gives_its_own_picture(content, style):
     starts = [
         "content",

@@ -11,7 +11,7 @@ from ..core.method import Method, area
 from ..kernels.buffers import recycling
 from ..nn.encoder import tap
 from ..nn.vgg import PIXELS, Features
-from ..ops.fields import comparable, enlarged, exhaustive, refine, vote
+from ..ops.fields import comparable, enlarged, exhaustive, refine, tinted, vote
 from ..ops.resample import Size, at_most, resize, size_of, workable
 from ..ops.rows import squared_distance
 from .optimize.descent import LBFGS
@@ -40,6 +40,8 @@ class Analogy(Method):
     """For inverting each level's features."""
     sweeps: int = Field(4, ge=1, le=100)
     """PatchMatch's passes at each level."""
+    tint: float | None = Field(None, gt=0, le=100)
+    """If given, how much colour counts in matching. It suits a content that already has the style's colours."""
 
     @property
     def mixes_styles(self) -> bool:
@@ -96,6 +98,8 @@ class Analogy(Method):
         latent, fields = [features[tap(5)] for features in real], list[Tensor]()
         for level, side in _PATCH.items():
             a, b = comparable([real[0][tap(level)], latent[0]], [latent[1], real[1][tap(level)]])
+            if self.tint and level < 5:
+                a, b = tinted(a, b, (real[0][PIXELS], real[1][PIXELS]), self.tint)
             directions = [(a, b), (b, a)][: 2 if level > 1 else 1]
             if level == 5:
                 fields = [exhaustive(ours, theirs, side) for ours, theirs in directions]

@@ -22,8 +22,8 @@ class Reshuffle(FeedForward):
 
     keep: float = Field(0.4, ge=0, le=1)
     """The share of each level's own features that stays."""
-    content: float = Field(0.0, ge=0, le=1)
-    """How far each shallower level starts from the content's features, and not from those decoded from above."""
+    content: float | None = Field(None, ge=0, le=1)
+    """If given, how far each shallower level starts from the content's features, and not from the decoded ones."""
     penalty: float = Field(0.08, ge=0, le=1)
     """What a patch's likeness loses for each fair share of use."""
     rounds: int = Field(5, ge=1, le=100)
@@ -44,7 +44,7 @@ class Reshuffle(FeedForward):
         start, field = own[tap(4)], torch.empty(0)
         keep = 1 - (1 - self.keep ** max(1.0, job.strength)) * job.style_share
         for level, side in _PATCH.items():
-            x = start = start.lerp(own.pop(tap(level)), self.content)
+            x = start = start.lerp(own.pop(tap(level)), self.content or 0)
             style, turn = styles[tap(level)], 0
             used, radius = torch.zeros(size_of(style)), max(size_of(style)) if level == 4 else 8
             if level < 4:

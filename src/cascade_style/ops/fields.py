@@ -5,9 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..kernels.patchmatch import sweep
+from ..kernels.simd import WIDTH
 from .moments import moments
 from .patches import describe, nearest, patch_positions, principal_axes, project
-from .resample import Size, size_of
+from .resample import Size, resize, size_of
 from .rows import as_map, as_rows
 
 _DIMENSIONS = 64
@@ -23,6 +24,16 @@ def comparable(ours: list[Tensor], theirs: list[Tensor]) -> tuple[Tensor, Tensor
     axes = principal_axes(moments(a).gram + moments(b).gram, _DIMENSIONS)
     a, b = (F.normalize(project(rows, axes), dim=1, eps=1e-8).cpu() for rows in (a, b))
     return a.unflatten(0, size_of(ours[0])), b.unflatten(0, size_of(theirs[0]))
+
+
+def tinted(a: Tensor, b: Tensor, pictures: tuple[Tensor, Tensor], weight: float) -> tuple[Tensor, Tensor]:
+    """Lengthen `comparable` maps so that their products lose `weight` times the squared difference in colour."""
+    longer = []
+    for x, pixels, turn in zip((a, b), pictures, (1, -1), strict=True):
+        colors = (2 * weight) ** 0.5 * resize(pixels, (len(x), x.shape[1])).permute(1, 2, 0).cpu()
+        ends = [torch.ones_like(colors[..., :1]), -colors.square().sum(2, keepdim=True) / 2][::turn]
+        longer.append(F.pad(torch.cat([x, colors, *ends], 2), (0, WIDTH - 5)))
+    return longer[0], longer[1]
 
 
 def exhaustive(a: Tensor, b: Tensor, side: int, bias: Tensor | None = None) -> Tensor:

@@ -7,6 +7,7 @@ from functools import cache
 from typing import ClassVar, Literal, TypeVar
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from ...core.context import Context
@@ -72,6 +73,8 @@ class FeedForward(Method):
 
     recolor: bool = True
     """Finish by matching the style's colours, which our small decoders mute."""
+    share: float | None = Field(None, gt=0, le=1)
+    """If given, how much of the run's strength this stage takes. In a chain, whole stages compound."""
 
     def stylize(self, forward: Pass) -> Tensor:
         raise NotImplementedError
@@ -126,6 +129,9 @@ class FeedForward(Method):
                 store.offer(key, lambda: state, finished=False)
             context.progress.advance(self.work(job.size, context) / len(pieces))
         return out
+
+    def run(self, job: Job, context: Context) -> Tensor:
+        return super().run(replace(job, strength=job.strength * (self.share or 1)), context)
 
     def apply(self, job: Job, context: Context) -> Tensor:
         height, width = (max(SMALLEST_SIDE, math.ceil(side / 16) * 16) for side in job.size)
