@@ -6,7 +6,7 @@ INSTALL := PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt $
 
 PYTEST = OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(1)/pytest -q -n 2 --dist worksteal
 
-.PHONY: demo test test-lowest test-newest benchmark reference pins
+.PHONY: demo test test-lowest test-newest benchmark check-device reference pins
 
 demo: .venv/run
 	$(BIN)/cascade-style run examples/cat.jpg starry-night -o out.png --size 512 --overwrite
@@ -29,6 +29,9 @@ test-lowest test-newest: test-%: .venv/dev
 
 benchmark: .venv/dev
 	$(BIN)/python -m benchmarks.speed examples
+
+check-device: .venv/dev
+	$(BIN)/python -m benchmarks.devices examples
 
 reference: .venv/dev
 	$(BIN)/python docs/reference.py

@@ -1,0 +1,1 @@
+"""Test the two papers' claims, and write the page that reports it."""

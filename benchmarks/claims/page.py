@@ -1,0 +1,129 @@
+"""Write the page from the scores and the votes."""
+
+import csv
+import json
+from collections import Counter
+from pathlib import Path
+from statistics import fmean, geometric_mean
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy import stats
+
+from cascade_style.recipes.documents import names
+
+from .trials import CONTESTS, OTHER, STARTS, Trial, at_home
+
+SCORES = ("CF", "GE", "LP")
+TABLE_1 = {
+    "avatar": "MMM",
+    "linear": "HML",
+    "cnnmrf": "MLH",
+    "doodle": "MLH",
+    "reshuffle": "MMH",
+    "analogy": "MMH",
+    "deep-photo": "HML",
+    "photo-wct": "MML",
+    "gatys": "MHL",
+    "adain": "MML",
+    "wct": "LHL",
+}
+
+
+def _table(rows: list[list[str]], left: int = 1) -> str:
+    head, *body = (f"| {' | '.join(row)} |" for row in rows)
+    return "\n".join([head, "|" + "---|" * left + "--:|" * (len(rows[0]) - left), *body])
+
+
+def _signed(value: float, digits: int) -> str:
+    return f"{value:+.{digits}f}".replace("-", "−")
+
+
+class Results:
+    def __init__(self, work: Path) -> None:
+        self.work = work
+        with (work / "votes.csv").open(newline="", encoding="utf-8") as file:
+            self.votes = Counter((x["ground"], x["first"], x["second"], x["vote"]) for x in csv.DictReader(file))
+
+    def values(self, trial: Trial, key: str) -> list:
+        """Return one score of every pair that has it."""
+        paths = sorted((self.work / trial.ground / trial.name).glob("*.json"))
+        return [scores[key] for scores in (json.loads(path.read_text()) for path in paths) if key in scores]
+
+    def difference(self, first: Trial, second: Trial, key: str, digits: int = 3) -> str:
+        """Return the mean over pairs, with Student's 95% interval. It is bold if that leaves out 0."""
+        each = np.subtract(self.values(first, key), self.values(second, key))
+        reach = stats.t.ppf(0.975, len(each) - 1) * stats.sem(each)
+        text = f"{_signed(each.mean(), digits)} ± {reach:.{digits}f}"
+        return f"**{text}**" if abs(each.mean()) > reach else text
+
+    def preference(self, first: Trial, second: Trial) -> list[str]:
+        """Return the tally, Wilson's 95% interval on the share won of those not tied, and what that settles."""
+        won, tied, lost = (self.votes[first.ground, first.name, second.name, x] for x in ("first", "tie", "second"))
+        low, high = stats.binomtest(won, won + lost).proportion_ci(method="wilson") if won + lost else (0, 1)
+        verdict = "**better**" if low > 0.5 else "**worse**" if high < 0.5 else "unsettled"
+        return [f"{won}–{tied}–{lost}", f"{low:.2f} to {high:.2f}", verdict]
+
+    def contests(self, claim: str) -> str:
+        rows = [
+            [a.label, b.label, *self.preference(a, b), *(self.difference(a, b, key) for key in SCORES)]
+            for a, b in CONTESTS[claim]
+        ]
+        return _table([["This", "against", "Votes", "Share won", "It is", *SCORES], *rows], 2)
+
+    def objects(self) -> str:
+        digits = {"inside": 3, "around": 3, "onto": 1, "halo": 1, "structure": 3, "spilt": 1}
+        ours, rivals = CONTESTS["objects"][0][0], [rival for _, rival in CONTESTS["objects"]]
+        means = [[x.label, *(f"{fmean(self.values(x, k)):.{n}f}" for k, n in digits.items())] for x in (*rivals, ours)]
+        gaps = [[f"less {x.label}", *(self.difference(ours, x, *each) for each in digits.items())] for x in rivals]
+        return _table([["Recipe", *digits], *means, *gaps])
+
+    def losses(self, picture: Path) -> str:
+        figure, rows = Figure((10, 3.8), layout="constrained"), []
+        for axes, name in zip(figure.subplots(1, 2), OTHER, strict=True):
+            curves = {start: np.log(self.values(Trial("painting", name, start=start), "loss")) for start in STARTS}
+            cells = []
+            for start, each in curves.items():
+                axes.semilogy(np.exp(each.mean(0)), label=start)
+                ratios = each[:, -1] - curves["rc-sroom"][:, -1]
+                reach = stats.t.ppf(0.975, len(ratios) - 1) * stats.sem(ratios) * np.array([-1, 1])
+                low, high = np.exp(ratios.mean() + reach)
+                cells.append(f"{geometric_mean(np.exp(ratios)):.2f} ({low:.2f} to {high:.2f})")
+            axes.set(title=name, xlabel="step", ylabel="total loss, geometric mean")
+            rows.append([f"`{name}`", *cells[:-1]])
+        figure.axes[0].legend(fontsize="small")
+        figure.savefig(picture, dpi=90)
+        return _table([["Method", *STARTS[:-1]], *rows])
+
+    def levels(self) -> str:
+        """Rank the eleven methods of Table 1, and cut where the paper's own counts of L, M and H fall."""
+        means = {name: [fmean(self.values(at_home(name), key)) for key in SCORES] for name in names()}
+        ours = dict.fromkeys(means, "")
+        for i in range(len(SCORES)):
+            ranked, given = sorted(means[name][i] for name in TABLE_1), [x[i] for x in TABLE_1.values()]
+            cuts = [fmean(ranked[at - 1 : at + 1]) for at in (given.count("L"), len(given) - given.count("H"))]
+            for name, scores in means.items():
+                ours[name] += "LMH"[sum(scores[i] > cut for cut in cuts)]
+        agreed = sum(a == b for name, given in TABLE_1.items() for a, b in zip(given, ours[name], strict=True))
+        rows = [[f"`{name}`", TABLE_1.get(name, ""), ours[name], *(f"{x:.3f}" for x in means[name])] for name in means]
+        table = _table([["Recipe", "Table 1", "Measured", *SCORES], *rows], 3)
+        return f"The two agree in {agreed} of {len(SCORES) * len(TABLE_1)} places.\n\n{table}"
+
+
+def page(work: Path, docs: Path) -> None:
+    """Write DOCS/claims.md and its figure.
+
+    Parameters
+    ----------
+    work
+        What `run` wrote, and votes.csv. That has a row for each vote, with the columns ground, first and second,
+        which are the names of folders, and vote, which is first, second or tie.
+    """
+    results = Results(work)
+    parts = {claim: results.contests(claim) for claim in CONTESTS} | {
+        "losses": results.losses(docs / "images" / "starts.png"),
+        "measures": results.objects(),
+        "levels": results.levels(),
+    }
+    template = Path(__file__).with_name("template.md").read_text(encoding="utf-8")
+    (docs / "claims.md").write_text(template.format(**parts), encoding="utf-8")
