@@ -22,7 +22,7 @@ def test_training_on_a_users_folder_gives_loadable_weights_and_resumes(tmp_path)
     line = [sys.executable, "-m", "training.train", EXAMPLES, tmp_path, "--effort", "0.0001", "--only", "fast"]
     (tmp_path / "units.safetensors").write_bytes((FOLDER / "units.safetensors").read_bytes())
     first, second = (subprocess.check_output(line, cwd=EXAMPLES.parent, text=True) for _ in range(2))
-    assert "fast 2/2" in first and "fast 2/2" not in second
+    assert "fast 2/2  content" in first and "fast 2/2  content" not in second
     assert first.splitlines()[-1] == second.splitlines()[-1]
     ARCHITECTURES["fast"]().load_state_dict(load_file(tmp_path / "fast.safetensors"))
 

@@ -22,7 +22,7 @@ def carrying(recipe):
 @pytest.mark.parametrize(
     ("recipe", "cause"),
     [
-        ('recipe = "gatys"\n[options]\neffort = 1000', "give --effort 1000"),
+        ('recipe = "gatys"\nsteps = [300]\n[options]\neffort = 1000', "give --effort 1000"),
         ('recipe = "gatys"\nsteps = [100000]', "give --effort 1"),
         ('recipe = "gatys"\n[options]\nbackbone = "vgg19"', "give --backbone vgg19"),
         ('recipe = "color"\n[options]\nonly = "subject"', "give --only subject"),
