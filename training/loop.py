@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -18,10 +19,10 @@ _CHECKS, _HELD_OUT_BATCHES = 5, 32
 
 
 @torch.no_grad()
-def _held_out_loss(objective: Objective) -> float:
+def _held_out_loss(objective: Objective, batches: int) -> float:
     random.seed(0)
     torch.manual_seed(0)
-    return sum(float(sum(objective(1).values())) for _ in range(_HELD_OUT_BATCHES)) / _HELD_OUT_BATCHES
+    return sum(float(sum(objective(1).values())) for _ in range(batches)) / batches
 
 
 def fit(net: nn.Module, objective: Objective, held_out: Objective, steps: int, rate: float, checkpoint: Path) -> None:
@@ -40,11 +41,12 @@ def fit(net: nn.Module, objective: Objective, held_out: Objective, steps: int, r
         done, states = torch.load(checkpoint, "cpu", weights_only=True)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
+    check = partial(_held_out_loss, held_out, min(steps, _HELD_OUT_BATCHES))
     saved, history = time.monotonic(), {}
     with recycling():
         for step in range(done, steps):
             if steps > 100 and step % (steps // _CHECKS + 1) == 0:
-                print(f"{checkpoint.stem} {step}/{steps}  held out {_held_out_loss(held_out):.3f}", flush=True)
+                print(f"{checkpoint.stem} {step}/{steps}  held out {check():.3f}", flush=True)
             random.seed(step)
             torch.manual_seed(step)
             net.zero_grad()
@@ -68,7 +70,7 @@ def fit(net: nn.Module, objective: Objective, held_out: Objective, steps: int, r
                     flush=True,
                 )
                 saved, history = time.monotonic(), {}
-    print(f"{checkpoint.stem} {steps}/{steps}  held out {_held_out_loss(held_out):.3f}", flush=True)
+    print(f"{checkpoint.stem} {steps}/{steps}  held out {check():.3f}", flush=True)
     net.requires_grad_(False)
 
 

@@ -110,7 +110,15 @@ def test_a_cluster_goes_on_without_one_worker_and_stops_without_the_last(shoot, 
     assert_local_pictures()
 
 
-def test_a_cluster_that_loses_its_scheduler_stops_with_one_line(shoot, monkeypatch):
+@pytest.fixture
+def impatient(monkeypatch):
+    """dask would try for half a minute to reach a scheduler that has gone."""
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "8s")
+    with pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "8s"}):
+        yield
+
+
+def test_a_cluster_that_loses_its_scheduler_stops_with_one_line(shoot, monkeypatch, impatient):
     monkeypatch.setattr(clusters, "SILENT_SECONDS", 3)
     with local_cluster(processes=False, protocol="tcp://") as cluster:
         lose = at_the_third(lambda: cluster.sync(cluster.scheduler.close))
@@ -119,7 +127,7 @@ def test_a_cluster_that_loses_its_scheduler_stops_with_one_line(shoot, monkeypat
     assert set(run()) == {"kept", "made"}
 
 
-def test_the_command_prints_nothing_else_then(folder):
+def test_the_command_prints_nothing_else_then(folder, impatient):
     with local_cluster(0, processes=False, protocol="tcp://") as cluster:
         line = f"batch c.png s.png -o out --recipe color --cluster {cluster.scheduler_address}".split()
         code = "import sys; from cascade_style import cli; from cascade_style.batch import cluster\n"
