@@ -3,19 +3,17 @@
 python -m benchmarks.devices examples [--device cuda] [--recipe art ...] [--size 256] [--keep FOLDER]
 """
 
-import time
 from pathlib import Path
 
 import cyclopts
 import torch
 
-import cascade_style as cs
 from cascade_style.api.devices import choose_device
 from cascade_style.ops.resample import blur
 from cascade_style.recipes.documents import names
 from cascade_style.tools.score import Scorer
 
-from .speed import pair_for
+from .speed import pair_for, warm_run
 
 _SCORES, _MOST_APART, _BLUR = ("CF", "GE", "LP"), 0.03, 8
 
@@ -30,7 +28,7 @@ def devices(
     Parameters
     ----------
     pictures
-        A folder with palace.jpg (the content), church.jpg (a painting) and gate.jpg (a photograph).
+        The folder that `benchmarks.speed` takes.
     keep
         A folder for the pictures that are made.
     """
@@ -38,16 +36,13 @@ def devices(
     print(f"| Recipe | Seconds on {chosen} | GB | Seconds on the CPU | Blurred levels apart | Scores apart |")
     print("|---|" + "--:|" * 5)
     for name in recipe or names():
-        pair, results, seconds = pair_for(name, pictures), [], []
+        pair, places = pair_for(name, pictures), (str(chosen), "cpu")
         if chosen.type == "cuda":
             torch.cuda.reset_peak_memory_stats(chosen)
-        for where in (str(chosen), "cpu"):
-            cs.stylize(*pair, name, size=64, effort=0.02, device=where)
-            started = time.perf_counter()
-            results.append(cs.stylize(*pair, name, size=size, device=where))
-            seconds.append(time.perf_counter() - started)
-            if keep:
-                results[-1].save(keep / f"{name}-{where.partition(':')[0]}.jpg", overwrite=True)
+        results, seconds = zip(*(warm_run(pair, name, size, place) for place in places), strict=True)
+        if keep:
+            for result, place in zip(results, places, strict=True):
+                result.save(keep / f"{name}-{place.partition(':')[0]}.jpg", overwrite=True)
         memory = f"{torch.cuda.max_memory_allocated(chosen) / 1e9:.1f}" if chosen.type == "cuda" else ""
         levels = 255 * blur(torch.from_numpy(results[0].pixels - results[1].pixels).permute(2, 0, 1), _BLUR).abs()
         ours, theirs = map(Scorer(*pair, min(size, 512), device="cpu"), results)

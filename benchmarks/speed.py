@@ -39,11 +39,15 @@ def command(*arguments: object) -> tuple[float, float]:
     return _process("-m", "cascade_style", *arguments)
 
 
-def _warm(pair: list[Path], recipe: str, size: int, device: str) -> float:
+def warm_run(pair: list[Path], recipe: str, size: int, device: str) -> tuple[cs.Result, float]:
+    """Return a result and its seconds, once a small run has loaded the networks."""
     cs.stylize(*pair, recipe, size=64, effort=0.02, device=device)
     started = time.perf_counter()
-    cs.stylize(*pair, recipe, size=size, device=device)
-    return time.perf_counter() - started
+    return cs.stylize(*pair, recipe, size=size, device=device), time.perf_counter() - started
+
+
+def _warm(pair: list[Path], recipe: str, size: int, device: str) -> float:
+    return warm_run(pair, recipe, size, device)[1]
 
 
 def pair_for(recipe: str, pictures: Path) -> list[Path]:

@@ -20,9 +20,8 @@ def _lab(pixels: np.ndarray) -> np.ndarray:
 def _read(pair: Path, role: str, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
     """Return a picture in CIELAB, and where its mask is white."""
     picture, mask = (Image.open(pair / name).convert("RGB") for name in (f"{role}.jpg", f"{role}_mask.png"))
-    return _lab(np.array(picture.resize(size, Image.Resampling.LANCZOS)) / 255), np.array(mask.resize(size)).min(
-        2
-    ) > 127
+    white = np.array(mask.resize(size)).min(2) > 127
+    return _lab(np.array(picture.resize(size, Image.Resampling.LANCZOS)) / 255), white
 
 
 def _structure(ours: np.ndarray, theirs: np.ndarray, where: np.ndarray) -> float:

@@ -4,7 +4,7 @@ import csv
 import json
 from collections import Counter
 from pathlib import Path
-from statistics import fmean, geometric_mean
+from statistics import fmean
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -39,6 +39,11 @@ def _signed(value: float, digits: int) -> str:
     return f"{value:+.{digits}f}".replace("-", "−")
 
 
+def _interval(each: np.ndarray) -> tuple[float, float]:
+    """Return the mean, and how far Student's 95% interval reaches from it."""
+    return each.mean(), stats.t.ppf(0.975, len(each) - 1) * stats.sem(each)
+
+
 class Results:
     def __init__(self, work: Path) -> None:
         self.work = work
@@ -52,10 +57,9 @@ class Results:
 
     def difference(self, first: Trial, second: Trial, key: str, digits: int = 3) -> str:
         """Return the mean over pairs, with Student's 95% interval. It is bold if that leaves out 0."""
-        each = np.subtract(self.values(first, key), self.values(second, key))
-        reach = stats.t.ppf(0.975, len(each) - 1) * stats.sem(each)
-        text = f"{_signed(each.mean(), digits)} ± {reach:.{digits}f}"
-        return f"**{text}**" if abs(each.mean()) > reach else text
+        mean, reach = _interval(np.subtract(self.values(first, key), self.values(second, key)))
+        text = f"{_signed(mean, digits)} ± {reach:.{digits}f}"
+        return f"**{text}**" if abs(mean) > reach else text
 
     def preference(self, first: Trial, second: Trial) -> list[str]:
         """Return the tally, Wilson's 95% interval on the share won of those not tied, and what that settles."""
@@ -85,10 +89,8 @@ class Results:
             cells = []
             for start, each in curves.items():
                 axes.semilogy(np.exp(each.mean(0)), label=start)
-                ratios = each[:, -1] - curves["rc-sroom"][:, -1]
-                reach = stats.t.ppf(0.975, len(ratios) - 1) * stats.sem(ratios) * np.array([-1, 1])
-                low, high = np.exp(ratios.mean() + reach)
-                cells.append(f"{geometric_mean(np.exp(ratios)):.2f} ({low:.2f} to {high:.2f})")
+                mean, reach = _interval(each[:, -1] - curves["rc-sroom"][:, -1])
+                cells.append(f"{np.exp(mean):.2f} ({np.exp(mean - reach):.2f} to {np.exp(mean + reach):.2f})")
             axes.set(title=name, xlabel="step", ylabel="total loss, geometric mean")
             rows.append([f"`{name}`", *cells[:-1]])
         figure.axes[0].legend(fontsize="small")
