@@ -11,10 +11,8 @@ from torch.testing import assert_close
 import cascade_style as cs
 from cascade_style.nn.linear import LinearNet
 from cascade_style.nn.trained import ARCHITECTURES, FOLDER
-from cascade_style.ops.moments import moments, whiten_and_color
-from cascade_style.ops.rows import as_rows
 from training import transfer
-from training.batches import Batches, whitened_and_colored
+from training.batches import Batches
 from training.data import Pictures
 
 
@@ -30,8 +28,6 @@ def test_training_on_a_users_folder_gives_loadable_weights_and_resumes(tmp_path)
 def test_batches_are_transformed_as_the_methods_do_it(job, context):
     encoder = context.trained.encoder
     x, style = (encoder.at(each.pixels[None], 3) for each in (job.content, job.styles[0]))
-    exact = whiten_and_color(moments(as_rows(x[0])), moments(as_rows(style[0])), 0.01)(as_rows(x[0]))
-    assert_close(as_rows(whitened_and_colored(x, style, 0.01)[0]), exact, atol=0.02, rtol=0.01)
     moved = transfer.linearly_moved(context.trained.net("linear", LinearNet), x, style)
     assert_close(context.trained.decoder()(moved, 3)[0], cs.Linear().paint(job, context), atol=1e-3, rtol=0)
 

@@ -9,11 +9,12 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from cascade_style.api.quota import cores
-from cascade_style.ops.moments import Moments
+from cascade_style.ops.moments import Moments, moments, whiten_and_color
+from cascade_style.ops.rows import as_map, as_rows
 
 from .data import Pictures
 
-_SIDE, _ITERATIONS = 416, 16
+_SIDE = 416
 
 
 def _stock_crop(pictures: Pictures, kind: str, index: int) -> Tensor:
@@ -68,25 +69,13 @@ def each_moments(x: Tensor) -> Moments:
     return Moments(columns.mean(2), columns @ columns.mT / columns.shape[2])
 
 
-def _roots(x: Tensor, ridge: float) -> tuple[Tensor, Tensor]:
-    """Return each covariance to the powers ½ and −½, by Newton and Schulz: GPUs are slow at eigenvectors."""
-    eye = torch.eye(x.shape[1], device=x.device)
-    covariance = each_moments(x - x.mean((2, 3), keepdim=True)).gram + ridge * eye
-    norm = covariance.norm(dim=(1, 2), keepdim=True)
-    root, inverse = covariance / norm, eye
-    for _ in range(_ITERATIONS):
-        turn = 1.5 * eye - 0.5 * inverse @ root
-        root, inverse = root @ turn, turn @ inverse
-    return root * norm.sqrt(), inverse / norm.sqrt()
-
-
 def carried(x: Tensor, matrices: Tensor, styles: Tensor) -> Tensor:
     """Multiply each map's centred vectors by its matrix, and give them its style's mean."""
     centred = (x - x.mean((2, 3), keepdim=True)).flatten(2)
     return (centred.mT @ matrices.mT).mT.unflatten(2, x.shape[2:]) + styles.mean((2, 3), keepdim=True)
 
 
-def whitened_and_colored(x: Tensor, styles: Tensor, ridge: float) -> Tensor:
-    """Do to each map of a batch what `whiten_and_color` does."""
-    roots, inverses = _roots(torch.cat([x, styles]), ridge)
-    return carried(x, roots[len(x) :] @ inverses[: len(x)], styles)
+def whitened_and_colored(x: Tensor, styles: Tensor) -> Tensor:
+    """Give each picture of a batch its style's mean colour and covariance."""
+    maps = (whiten_and_color(moments(as_rows(a)), moments(as_rows(b)), 1e-3) for a, b in zip(x, styles, strict=True))
+    return torch.stack([as_map(move(as_rows(a)), a) for move, a in zip(maps, x, strict=True)])

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 
 from cascade_style.kernels.buffers import recycling
 
+from .muon import Muon
+
 Objective = Callable[[float], dict[str, Tensor]]
 """Given the share of training that is done, draw a batch and return the terms to add up."""
 
@@ -31,11 +33,7 @@ def fit(net: nn.Module, objective: Objective, held_out: Objective, steps: int, r
     rank = max(p.ndim for p in net.parameters())
     kernels = [p for p in net.parameters() if p.ndim == rank and min(p.shape[:2]) >= 16]
     rest = [p for p in net.parameters() if not any(p is kernel for kernel in kernels)]
-    matrices = [p.detach().movedim(1, -1).view(len(p), -1) for p in kernels]  # Muon takes only two dimensions.
-    optimisers = [
-        torch.optim.Muon(matrices, rate, weight_decay=0.01, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.Adam(rest, rate, betas=(0.9, 0.99)),
-    ]
+    optimisers = [Muon(kernels, rate), torch.optim.Adam(rest, rate, betas=(0.9, 0.99))]
     parts, done = [net, *optimisers], 0
     if checkpoint.exists():
         done, states = torch.load(checkpoint, "cpu", weights_only=True)
@@ -55,8 +53,6 @@ def fit(net: nn.Module, objective: Objective, held_out: Objective, steps: int, r
             for name, term in terms.items():
                 history.setdefault(name, []).append(term.detach())
             if nn.utils.clip_grad_norm_(net.parameters(), 1.0).isfinite():
-                for matrix, kernel in zip(matrices, kernels, strict=True):
-                    matrix.grad = None if kernel.grad is None else kernel.grad.movedim(1, -1).flatten(1)
                 for optimiser, scale in zip(optimisers, (1, 0.3), strict=True):
                     optimiser.param_groups[0]["lr"] = scale * rate * min((step + 1) / 30, 1, 1.5 * (1 - step / steps))
                     optimiser.step()

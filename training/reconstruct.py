@@ -59,7 +59,7 @@ def one_block(level: int, decoder: Decoder, encoder: Encoder, batches: Batches, 
 
 def at_length(top: int, decoder: Decoder, encoder: Encoder, batches: Batches) -> dict[str, Tensor]:
     """Enter at one level. The deepest see far, so they need crops in which the border is a small part."""
-    pictures, perceptual = batches.mixed({2: 160, 3: 192, 4: 256, 5: 288}[top]), {2: 0.2, 3: 0.5, 4: 1.5, 5: 2.5}[top]
+    pictures, perceptual = batches.mixed({4: 224, 5: 256}[top]), {4: 1.5, 5: 2.5}[top]
     return _errors(decoder, encoder, pictures, top, False, perceptual)
 
 

@@ -2,7 +2,8 @@
 
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -10,18 +11,27 @@ from torch import Tensor
 
 from cascade_style import nn
 from cascade_style.core.context import Context
-from cascade_style.methods import WCT
+from cascade_style.core.job import Job
+from cascade_style.core.picture import Picture
+from cascade_style.methods import Avatar
+from cascade_style.methods.feedforward.wct import decode_first_level
 from cascade_style.nn.encoder import tap
 from cascade_style.nn.linear import Branch, LinearNet
 from cascade_style.nn.losses.gram import gram_distance
 from cascade_style.nn.vgg import Features
+from cascade_style.ops.moments import Moments
 
 from .batches import Batches, carried, each_moments, whitened_and_colored
 from .loop import reduced_precision
 from .reconstruct import at_length, log_error
 
 LEVELS = tuple(tap(level) for level in range(1, 5))
-STAINS = 1.0
+
+
+def _pair(batches: Batches) -> tuple[Tensor, Tensor]:
+    """Small crops show many colours for little work, and large ones show plain areas."""
+    side = random.choice([160, 192, 224, 288])
+    return batches.contents(side, 2 / 3), batches.styles(side, 2 / 3)
 
 
 def _stains(x: Tensor, contents: Tensor, styles: Tensor, share: float = 1.0) -> Tensor:
@@ -29,7 +39,7 @@ def _stains(x: Tensor, contents: Tensor, styles: Tensor, share: float = 1.0) -> 
 
     VGG-16's deep features hold colour so loosely that, without this, a decoder invents it.
     """
-    goal = contents.lerp(whitened_and_colored(contents, styles, 1e-3).clamp(0, 1), share)
+    goal = contents.lerp(whitened_and_colored(contents, styles).clamp(0, 1), share)
     red, green, blue = F.avg_pool2d(x - goal, 16).unbind(1)
     return torch.stack([red + green + blue, 6 * (red - green), 3 * (red + green - 2 * blue)]).square().mean()
 
@@ -41,62 +51,88 @@ def _rough(x: Tensor) -> Tensor:
 
 def _channels(x: Tensor) -> Tensor:
     """Return each channel's mean and deviation, as `(2, N, C, 1, 1)`."""
-    variance, mean = torch.var_mean(x, (2, 3), correction=0, keepdim=True)
-    return torch.stack([mean, (variance + 1e-4).sqrt()])
+    mean, square = (y.mean((2, 3), keepdim=True) for y in (x, x * x))  # On a CPU, var_mean takes five times as long.
+    return torch.stack([mean, ((square - mean**2).relu() + 1e-4).sqrt()])
 
 
-def _channel_error(ours: Features, goal: dict[str, Tensor]) -> Tensor:
-    return 2 * sum(F.mse_loss(_channels(ours[layer]), x) for layer, x in goal.items())
+def _matched(x: Tensor, goal: Tensor) -> Tensor:
+    """AdaIN. Unlike the methods' own, it passes gradients through the statistics."""
+    (own_mean, own_deviation), (mean, deviation) = _channels(x), goal
+    return (x - own_mean) * (deviation / own_deviation) + mean
+
+
+def _grams(ours: Features, goal: dict[str, Moments]) -> Tensor:
+    """Return each picture's Gram error."""
+    distance = torch.vmap(partial(gram_distance, form="relative", gain=1.0, floor=0.02))
+    return sum(distance(each_moments(ours[layer]), x) for layer, x in goal.items())
 
 
 @contextmanager
-def _fixed(block: torch.nn.Module) -> Iterator[None]:
-    block.requires_grad_(False)
+def _fixed(*blocks: torch.nn.Module) -> Iterator[None]:
+    together = torch.nn.ModuleList(blocks).requires_grad_(False)
     yield
-    block.requires_grad_(True)
+    together.requires_grad_(True)
+
+
+def _decorated(method: Avatar, content: Tensor, style: Tensor, share: float, context: Context) -> Tensor:
+    job = Job(Picture(content), (Picture(style),), Picture(content), strength=share)
+    return method.target(method.begin(job, context))
+
+
+def _linked(x: Tensor, style: Features, context: Context) -> Tensor:
+    encoder, decoder = context.trained.encoder, context.trained.decoder()
+    for level in (3, 2, 1):
+        x = decoder.descend(x, level + 1)
+        x = _matched(x if level > 1 else encoder.at(x, 1), _channels(style[tap(level)]))
+    return decode_first_level(x, encoder, decoder)
+
+
+def _moved(context: Context, batches: Batches) -> dict[str, Tensor]:
+    """Decode relu4_1 as Avatar-Net gives it, or as WCT does, which is Avatar-Net with no swap and no links."""
+    encoder, swaps, side = context.trained.encoder, random.random() < 0.5, random.choice([224, 256, 288])
+    method = Avatar(alpha=swaps * random.uniform(0.5, 0.9), patch=random.choice([3, 5]), tint=0.15)
+    pair, share = (batches.contents(side, 1 / 3), batches.styles(side, 1 / 3)), 1 if swaps else random.uniform(0.5, 1)
+    with torch.no_grad():
+        target = torch.stack([_decorated(method, *each, share, context) for each in zip(*pair, strict=True)])
+        own, style = (encoder(x, LEVELS[:3]) for x in pair)
+        goal = {layer: each_moments(own[layer]).towards(each_moments(style[layer]), share) for layer in style}
+    with reduced_precision(context.device):
+        x = _linked(target, style, context) if swaps else context.trained.decoder()(target, 4)
+    again = encoder(x, LEVELS)
+    return {
+        "moved": 2 * log_error(again[tap(4)], target.relu()),
+        "texture": 0.8 * (_grams(again, goal) + 0.1).log().mean(),
+        "stains": 0.7 * (_stains(x, *pair, share) + 0.03).log(),
+        "rough": _rough(x),
+    }
 
 
 def shared(context: Context, batches: Batches, progress: float) -> dict[str, Tensor]:
     """Reconstruct pictures, and decode whitened and coloured features, which no picture has.
 
-    A decoder that has seen only real features answers those with blots. The last block learns only to be exact: made
-    to cover for the deeper ones, it lays a grain and a cast over everything.
+    A decoder that has seen only real features answers those with blots. Only the two deepest blocks learn: made to
+    cover for those, the others lay a grain and a cast over everything.
     """
     encoder, decoder = context.trained.encoder, context.trained.decoder()
-    top, level, alpha = random.choice([2, 3, 3, 4, 4, 5]), random.choice([3, 3, 4, 4, 4, 5]), random.uniform(0.5, 1)
-    with _fixed(decoder["2"]) if top > 2 else nullcontext():
-        terms = at_length(top, decoder, encoder, batches)
-    layers, side = [tap(k) for k in range(1, level + 1)], {3: 256, 4: 384, 5: 416}[level]
-    pair = batches.contents(side, 1 / 3), batches.styles(side, 1 / 3)
-    with torch.no_grad():
-        own, style = (encoder(x, layers) for x in pair)
-        target = own[tap(level)].lerp(whitened_and_colored(own[tap(level)], style[tap(level)], WCT().ridge), alpha)
-        below = {layer: _channels(own[layer]).lerp(_channels(style[layer]), alpha) for layer in layers[:-1]}
-    with reduced_precision(context.device), _fixed(decoder["2"]):
-        x = decoder(target, level)
-    again = encoder(x, layers)
-    return terms | {
-        f"moved{level}": 2 * log_error(again[tap(level)], target.relu()),
-        f"texture{level}": 0.5 * (_channel_error(again, below) + 0.01).log(),
-        f"stains{level}": 0.4 * (_stains(x, *pair, alpha) + 0.02).log(),
-        "rough": _rough(x),
-    }
+    with _fixed(decoder["2"], decoder["3"]):
+        if random.random() < 0.6:
+            return _moved(context, batches)
+        return at_length(random.choice([4, 4, 5]), decoder, encoder, batches)
 
 
 def adain(context: Context, batches: Batches, progress: float) -> dict[str, Tensor]:
     """Huang and Belongie's: encode back to the AdaIN target, with the style's means and deviations."""
-    encoder, pair = context.trained.encoder, (batches.contents(288, 2 / 3), batches.styles(288, 2 / 3))
+    encoder, decoder, pair = context.trained.encoder, context.trained.decoder("adain"), _pair(batches)
     with torch.no_grad():
-        own, goal = encoder.at(pair[0], 4), {k: _channels(x) for k, x in encoder(pair[1], LEVELS).items()}
-        (own_mean, own_deviation), (mean, deviation) = _channels(own), goal[tap(4)]
-        target = (own - own_mean) * (deviation / own_deviation) + mean
-    with reduced_precision(context.device):
-        x = context.trained.decoder("adain")(target, 4)
+        goal = {layer: _channels(x) for layer, x in encoder(pair[1], LEVELS).items()}
+        target = _matched(encoder.at(pair[0], 4), goal[tap(4)])
+    with reduced_precision(context.device), _fixed(decoder["2"]):
+        x = decoder(target, 4)
     again = encoder(x, LEVELS)
     return {
         "content": F.mse_loss(again[tap(4)], target),
-        "style": 5 * _channel_error(again, goal),
-        "stains": STAINS * _stains(x, *pair),
+        "style": 10 * sum(F.mse_loss(_channels(again[layer]), each) for layer, each in goal.items()),
+        "stains": 2 * _stains(x, *pair),
         "rough": _rough(x),
     }
 
@@ -112,17 +148,17 @@ def linearly_moved(net: LinearNet, x: Tensor, styles: Tensor) -> Tensor:
 
 def linear(context: Context, batches: Batches, progress: float) -> dict[str, Tensor]:
     """Li et al.'s: Gatys's losses, through the frozen decoder."""
-    encoder, pair = context.trained.encoder, (batches.contents(256, 2 / 3), batches.styles(256, 2 / 3))
+    encoder, pair = context.trained.encoder, _pair(batches)
     with torch.no_grad():
         own, style = (encoder(x, LEVELS) for x in pair)
     features = linearly_moved(context.trained.net("linear", LinearNet), own[tap(3)], style[tap(3)])
     with reduced_precision(context.device):
         x = context.trained.decoder()(features, 3)
-    again, distance = encoder(x, LEVELS), torch.vmap(lambda a, b: gram_distance(a, b, "relative", 1.0, floor=0.02))
-    grams = sum(distance(each_moments(again[layer]), each_moments(style[layer])) for layer in LEVELS)
+    again = encoder(x, LEVELS)
+    grams = _grams(again, {layer: each_moments(style[layer]) for layer in LEVELS})
     return {
         "gram": 2 * (grams / 2).log1p().mean(),  # Or a nearly flat style, whose relative errors are huge, would rule.
         "content": 0.35 * F.mse_loss(again[tap(4)], own[tap(4)]) / own[tap(4)].square().mean(),
-        "stains": STAINS * _stains(x, *pair),
+        "stains": _stains(x, *pair),
         "rough": _rough(x),
     }
