@@ -14,6 +14,7 @@ from cascade_style.nn.trained import ARCHITECTURES, FOLDER
 from training import transfer
 from training.batches import Batches
 from training.data import Pictures
+from training.muon import Muon
 
 
 def test_training_on_a_users_folder_gives_loadable_weights_and_resumes(tmp_path):
@@ -42,6 +43,17 @@ def test_each_batched_objective_reaches_its_network(name, context):
     finally:
         net.requires_grad_(False)
     assert 0 < sum(x.abs().sum() for x in gradients if x is not None) < torch.inf
+
+
+def test_muon_steps_as_torchs_own_does():
+    kernel, gradients = torch.randn(16, 8, 3, 3), torch.randn(2, 16, 8, 3, 3)
+    ours, theirs = kernel.clone(), kernel.clone().flatten(1)
+    optimisers = Muon([ours], 0.1), torch.optim.Muon([theirs], 0.1, weight_decay=0.01, adjust_lr_fn="match_rms_adamw")
+    for gradient in gradients:
+        ours.grad, theirs.grad = gradient, gradient.flatten(1)
+        for optimiser in optimisers:
+            optimiser.step()
+    assert (ours.flatten(1) - theirs).norm() < 0.05 * (ours - kernel).norm()
 
 
 def test_the_grader_trains_on_a_users_folder(tmp_path):

@@ -38,7 +38,7 @@ POLISH = {"shared": [(2400, "34"), (1500, "3")], "wavelet": [(1200, "234")]}
 # Steps and learning rate of the phase in which a network learns from batches, or for `fast` and `attention`, pairs.
 # The last four start from the shared decoder, or learn through it.
 LAST = {
-    "shared": (4000, 1.2e-3),
+    "shared": (3500, 1.2e-3),
     "wavelet": (2000, 1.5e-3),
     "unpool": (2000, 1.5e-3),
     "fast": (1200, 1e-3),

@@ -34,14 +34,25 @@ def _pair(batches: Batches) -> tuple[Tensor, Tensor]:
     return batches.contents(side, 2 / 3), batches.styles(side, 2 / 3)
 
 
+def _opponent(x: Tensor, cell: int) -> Tensor:
+    """Return each cell's brightness and two colour differences, as `(N, cells, 3)`."""
+    red, green, blue = F.avg_pool2d(x, cell).flatten(2).unbind(1)
+    return torch.stack([red + green + blue, 6 * (red - green), 3 * (red + green - 2 * blue)], 2)
+
+
 def _stains(x: Tensor, contents: Tensor, styles: Tensor, share: float = 1.0) -> Tensor:
     """How far the broad colours are from the content's, once those have gone `share` of the way to the style's.
 
     VGG-16's deep features hold colour so loosely that, without this, a decoder invents it.
     """
     goal = contents.lerp(whitened_and_colored(contents, styles).clamp(0, 1), share)
-    red, green, blue = F.avg_pool2d(x - goal, 16).unbind(1)
-    return torch.stack([red + green + blue, 6 * (red - green), 3 * (red + green - 2 * blue)]).square().mean()
+    return _opponent(x - goal, 16).square().mean()
+
+
+def _palette(x: Tensor, styles: Tensor) -> Tensor:
+    """The sliced Wasserstein distance to the style's colours. `_stains` alone would mute them."""
+    directions = F.normalize(torch.randn(3, 16, device=x.device), dim=0)
+    return F.mse_loss(*((_opponent(y, 8) @ directions).sort(1).values for y in (x, styles)))
 
 
 def _rough(x: Tensor) -> Tensor:
@@ -90,7 +101,7 @@ def _linked(x: Tensor, style: Features, context: Context) -> Tensor:
 def _moved(context: Context, batches: Batches) -> dict[str, Tensor]:
     """Decode relu4_1 as Avatar-Net gives it, or as WCT does, which is Avatar-Net with no swap and no links."""
     encoder, swaps, side = context.trained.encoder, random.random() < 0.5, random.choice([224, 256, 288])
-    method = Avatar(alpha=swaps * random.uniform(0.5, 0.9), patch=random.choice([3, 5]), tint=0.15)
+    method = Avatar(alpha=swaps * random.uniform(0.5, 0.9), patch=random.choice([3, 5]), tint=0.12)
     pair, share = (batches.contents(side, 1 / 3), batches.styles(side, 1 / 3)), 1 if swaps else random.uniform(0.5, 1)
     with torch.no_grad():
         target = torch.stack([_decorated(method, *each, share, context) for each in zip(*pair, strict=True)])
@@ -132,7 +143,8 @@ def adain(context: Context, batches: Batches, progress: float) -> dict[str, Tens
     return {
         "content": F.mse_loss(again[tap(4)], target),
         "style": 10 * sum(F.mse_loss(_channels(again[layer]), each) for layer, each in goal.items()),
-        "stains": 2 * _stains(x, *pair),
+        "stains": _stains(x, *pair),
+        "palette": 3 * _palette(x, pair[1]),
         "rough": _rough(x),
     }
 
@@ -160,5 +172,6 @@ def linear(context: Context, batches: Batches, progress: float) -> dict[str, Ten
         "gram": 2 * (grams / 2).log1p().mean(),  # Or a nearly flat style, whose relative errors are huge, would rule.
         "content": 0.35 * F.mse_loss(again[tap(4)], own[tap(4)]) / own[tap(4)].square().mean(),
         "stains": _stains(x, *pair),
+        "palette": 5 * _palette(x, pair[1]),
         "rough": _rough(x),
     }

@@ -165,6 +165,21 @@ def test_reshuffle_keeps_more_of_the_content_when_each_level_starts_from_it(job,
     assert held.norm() < 0.8 * loose.norm()
 
 
+@pytest.mark.parametrize(
+    ("method", "tint"),
+    [(cs.Avatar(patch=3, recolor=False), 0.3), (cs.Reshuffle(recolor=False), 2), (cs.Analogy(steps=1), 2)],
+)
+def test_with_a_tint_patches_go_where_the_content_has_their_colours(method, tint, job, context):
+    colored = cs.Color().run(job, context)
+    loose, held = (method.changed(tint=x).run(job, context) - colored for x in (None, tint))
+    assert held.norm() < 0.9 * loose.norm()
+
+
+def test_emphasis_gives_reshuffle_more_contrast(job, context):
+    flat, bold = (cs.Reshuffle(emphasis=x, recolor=False).run(job, context).diff().abs().mean() for x in (None, 1.2))
+    assert bold > 1.1 * flat
+
+
 def test_every_start_gives_its_own_picture(content, style):
     starts = [
         "content",
@@ -187,10 +202,13 @@ def test_each_optimiser_lowers_the_loss(optimizer, content, style):
     assert curve[-1][1] < 0.5 * curve[0][1]
 
 
-def test_the_pyramid_starts_as_its_picture(job):
+@pytest.mark.parametrize("chroma", [None, 0.3])
+def test_the_pyramid_starts_as_its_picture_and_may_damp_coloured_speckle(chroma, job):
     odd = job.resized((37, 51))
-    bound = cs.Pyramid().bind(odd, odd.content.pixels)
+    bound = cs.Pyramid(chroma=chroma).bind(odd, odd.content.pixels)
     assert_close(bound.render(bound.value), odd.content.pixels)
+    speckle = bound.render(torch.randn_like(bound.value)).diff()
+    assert float((speckle[0] - speckle[1]).std() / speckle.sum(0).std()) == pytest.approx(0.82 * (chroma or 1), 0.1)
 
 
 def test_a_nan_stops_the_run_and_writes_nothing(folder):

@@ -78,6 +78,12 @@ def test_a_file_from_windows_is_read(tmp_path):
     assert cs.load_recipe(tmp_path / "R.TOML") == cs.load_recipe("art").changed(steps=[3])
 
 
+def test_set_gives_a_value_to_a_setting_that_has_none():
+    assert cs.load_recipe("linear", {"share": "0.5"}).share == 0.5
+    chain = cs.AdaIN(share=0.3) >> cs.Linear()
+    assert [stage.share for stage in with_settings(chain, {"share": "0.5"}).stages] == [0.5, None]
+
+
 def test_set_reaches_every_match_or_one_stage():
     chain = cs.load_recipe("gatys >> art")
     for key, expected in {

@@ -116,8 +116,8 @@ class Sum(Loss):
     def __rmul__(self, factor: float) -> "Sum":
         return Sum(parts=tuple((name, factor * term) for name, term in self.parts))
 
-    def table(self) -> dict[str, Any]:
-        return {name: term.table() for name, term in self.parts}
+    def table(self, unset: bool = False) -> dict[str, Any]:
+        return {name: term.table(unset) for name, term in self.parts}
 
 
 def _as_sum(value: Any) -> Sum:

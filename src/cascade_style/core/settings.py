@@ -60,15 +60,18 @@ class Part(Settings):
             )
         return cls.registry[name].model_validate(fields)
 
-    def table(self) -> dict[str, Any]:
-        """Return the table that `parse` would turn back into this part, with every default spelled out."""
+    def table(self, unset: bool = False) -> dict[str, Any]:
+        """Return the table that `parse` would turn back into this part, with every default spelled out.
+
+        TOML has no None, so settings that are None are left out, unless `unset` asks for them.
+        """
         return {
             self.key: getattr(self, "registered", type(self).__name__),
-            **{key: _plain(value) for key, value in self if value is not None},
+            **{key: _plain(value, unset) for key, value in self if unset or value is not None},
         }
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, unset: bool) -> Any:
     if isinstance(value, Part):
-        return value.table()
-    return [_plain(item) for item in value] if isinstance(value, tuple) else value
+        return value.table(unset)
+    return [_plain(item, unset) for item in value] if isinstance(value, tuple) else value

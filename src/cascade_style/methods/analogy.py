@@ -14,6 +14,7 @@ from ..nn.vgg import PIXELS, Features
 from ..ops.fields import comparable, enlarged, exhaustive, refine, tinted, vote
 from ..ops.resample import Size, at_most, resize, size_of, workable
 from ..ops.rows import squared_distance
+from .color import Color
 from .optimize.descent import LBFGS
 
 _PATCH, _RADIUS = {5: 3, 4: 3, 3: 3, 2: 5, 1: 5}, {4: 6, 3: 6, 2: 4, 1: 4}
@@ -41,7 +42,7 @@ class Analogy(Method):
     sweeps: int = Field(4, ge=1, le=100)
     """PatchMatch's passes at each level."""
     tint: float | None = Field(None, gt=0, le=100)
-    """If given, how much colour counts in matching. It suits a content that already has the style's colours."""
+    """If given, how much colour counts in matching, once the content has the style's colours."""
 
     @property
     def mixes_styles(self) -> bool:
@@ -99,7 +100,7 @@ class Analogy(Method):
         for level, side in _PATCH.items():
             a, b = comparable([real[0][tap(level)], latent[0]], [latent[1], real[1][tap(level)]])
             if self.tint and level < 5:
-                a, b = tinted(a, b, (real[0][PIXELS], real[1][PIXELS]), self.tint)
+                a, b = tinted(a, b, (Color().apply(small, context), exemplar.pixels), self.tint)
             directions = [(a, b), (b, a)][: 2 if level > 1 else 1]
             if level == 5:
                 fields = [exhaustive(ours, theirs, side) for ours, theirs in directions]

@@ -5,8 +5,10 @@ from pydantic import Field
 from torch import Tensor
 
 from ..nn.encoder import tap
-from ..ops.fields import comparable, enlarged, exhaustive, refine, uses, vote
+from ..ops.fields import comparable, enlarged, exhaustive, refine, tinted, uses, vote
 from ..ops.resample import Size, box, size_of
+from ..ops.rows import lengths, with_lengths
+from .color import Color
 from .feedforward.base import FeedForward, Pass
 
 _PATCH = {4: 3, 3: 5, 2: 5}
@@ -28,6 +30,10 @@ class Reshuffle(FeedForward):
     """What a patch's likeness loses for each fair share of use."""
     rounds: int = Field(5, ge=1, le=100)
     """Times that the features are matched and rebuilt at each level."""
+    tint: float | None = Field(None, gt=0, le=100)
+    """If given, how much colour counts in matching, once the content has the style's colours."""
+    emphasis: float | None = Field(None, gt=0, le=4)
+    """If given, the features regain the length that averaging took from them, times this factor."""
 
     @property
     def mixes_styles(self) -> bool:
@@ -43,6 +49,7 @@ class Reshuffle(FeedForward):
         styles, own = (encoder(pixels, map(tap, _PATCH)) for pixels in (exemplar.pixels, forward.pixels))
         start, field = own[tap(4)], torch.empty(0)
         keep = 1 - (1 - self.keep ** max(1.0, job.strength)) * job.style_share
+        colored = Color().apply(job, context) if self.tint else forward.pixels
         for level, side in _PATCH.items():
             x = start = start.lerp(own.pop(tap(level)), self.content or 0)
             style, turn = styles[tap(level)], 0
@@ -51,6 +58,8 @@ class Reshuffle(FeedForward):
                 field = enlarged(field, size_of(styles[tap(level + 1)]), size_of(x), size_of(style))
             for _ in range(context.steps(self.rounds)):
                 a, b = comparable([x], [style])
+                if self.tint:
+                    a, b = tinted(a, b, (colored, exemplar.pixels), self.tint)
                 for _ in range(3):  # Prices follow the mean use so far: set by the last use alone, they would swing.
                     bias, turn = -self.penalty * used, turn + 1
                     if level == 4 and turn == 1:
@@ -59,6 +68,8 @@ class Reshuffle(FeedForward):
                         field = refine(a, b, field, side, radius, 1, context.generator("reshuffle", level, turn), bias)
                     used = used.lerp(box(uses(field, size_of(style)), 1), 1 / turn)
                 x = vote(field, style, side).lerp_(start, keep)
+                if self.emphasis:
+                    x = with_lengths(x, vote(field, self.emphasis * lengths(style), side).lerp_(lengths(start), keep))
                 context.progress.advance(self.work(job.size, context) / 3 / context.steps(self.rounds))
             start = decoder.descend(x, level)
         return start

@@ -152,3 +152,12 @@ class _SquaredDistance(torch.autograd.Function):
 def squared_distance(x: Tensor, goal: Tensor) -> Tensor:
     """Return the sum of squared differences from a constant goal."""
     return _SquaredDistance.apply(x, goal)
+
+
+def lengths(x: Tensor) -> Tensor:
+    """Return the `(1, H, W)` length of each position of a map."""
+    return x.square().sum(0, keepdim=True).sqrt()
+
+
+def with_lengths(x: Tensor, wanted: Tensor) -> Tensor:
+    return x * (wanted / (lengths(x) + 1e-6))

@@ -68,15 +68,18 @@ def _value(text: Any) -> Any:
 
 
 def with_settings(method: Method, changes: Mapping[str, Any]) -> Method:
-    """Change every setting whose path ends in a key's last part and holds its other parts in order."""
+    """Change every setting whose path ends in a key's last part and holds its other parts in order.
+
+    A setting that is unset changes only if the key finds no other.
+    """
     for key, text in changes.items():
-        table, (*within, last) = method.table(), key.split(".")
+        table, (*within, last) = method.table(unset=True), key.split(".")
         places, value = list(_places(table, (method.title or getattr(method, "name", ""),))), _value(text)
         found = [holder for path, holder in places if path[-1] == last and _in_order(within, path[:-1])]
         if not found:
             known = {".".join(path[-count:]) for path, _ in places for count in (1, 2)}
             raise StyleError(f"--set {key}: this recipe has no such setting{suggestion(key, known)}")
-        for holder in found:
+        for holder in [holder for holder in found if holder[last] is not None] or found:
             holder[last] = [value] if isinstance(holder[last], list) and not isinstance(value, list | tuple) else value
         method = build(table, f"--set {key}")
     return method

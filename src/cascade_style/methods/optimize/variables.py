@@ -87,6 +87,10 @@ class Paint(Pixels):
         return job.content.pixels.lerp(super().finish(job, carried), min(1.0, job.style_share / _FAINT_STRENGTH))
 
 
+def _saturated(x: Tensor, factor: float | None) -> Tensor:
+    return x if factor is None else x.mean(0).lerp(x, factor)
+
+
 class Pyramid(Variable):
     """A Laplacian pyramid, in which Adam moves broad areas as fast as detail (Kolkin et al. 2019)."""
 
@@ -94,13 +98,15 @@ class Pyramid(Variable):
 
     bands: int = Field(5, ge=1, le=10)
     """The pyramid's levels of detail."""
+    chroma: float | None = Field(None, gt=0, le=1)
+    """If given, how readily those take colour, against brightness. Adam moves each channel alone, which speckles."""
 
     def bind(self, job: Job, carried: Tensor | None) -> Bound:
         assert carried is not None
         x, bands = resize(carried, job.size), []
         for _ in range(self.bands):
             smaller = resize(x, (max(1, x.shape[1] // 2), max(1, x.shape[2] // 2)), "bilinear")
-            bands.append(x - resize(smaller, size_of(x), "bilinear"))
+            bands.append(_saturated(x - resize(smaller, size_of(x), "bilinear"), self.chroma and 1 / self.chroma))
             x = smaller
         shapes = [band.shape for band in (*bands, x)]
 
@@ -109,7 +115,7 @@ class Pyramid(Variable):
                 part.view(shape) for part, shape in zip(value.split([s.numel() for s in shapes]), shapes, strict=True)
             )
             for band in reversed(details):
-                picture = band + resize(picture, size_of(band), "bilinear")
+                picture = _saturated(band, self.chroma) + resize(picture, size_of(band), "bilinear")
             return picture
 
         return Bound(torch.cat([band.flatten() for band in (*bands, x)]), render)

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...ops.resample import blur, luma
-from ...ops.rows import as_map, as_rows, squared_distance
+from ...ops.rows import as_map, as_rows, lengths, squared_distance, with_lengths
 from ..patch_bank import PatchBank, Search
 from ..vgg import PIXELS, Features, Vgg, stride
 from .base import FeatureLoss, Pictures
@@ -58,14 +58,14 @@ class Tinted:
         return _stacked(x[self.layer], *grey)
 
     def pasted(self, x: Features) -> Tensor:
-        lengths = [x[self.layer].square().sum(0, keepdim=True).sqrt()] if self.emphasis else []
-        return _stacked(x[self.layer], *lengths, *self._tones(x[PIXELS]))
+        extra = [lengths(x[self.layer])] if self.emphasis else []
+        return _stacked(x[self.layer], *extra, *self._tones(x[PIXELS]))
 
     def goals(self, average: Tensor, channels: int) -> list[Tensor]:
         """Split the overlap average of what was pasted into the goals of `parts`."""
         features, rest = average[:channels], average[channels:]
         if self.emphasis:
-            features = features * (self.emphasis * rest[:1] / (features.square().sum(0).sqrt() + 1e-6))
+            features = with_lengths(features, self.emphasis * rest[:1])
         return [features] if self.tint is None else [features, rest[-5:].clone()]
 
     def parts(self, x: Features) -> list[Tensor]:
