@@ -72,7 +72,7 @@ class FeedForward(Method):
     """How far round a tile it must see for no seam to show, or None if it needs the whole picture."""
 
     recolor: bool = True
-    """Finish by matching the style's colours, which our small decoders mute."""
+    """Finish by matching the style's colours."""
     share: float | None = Field(None, gt=0, le=1)
     """If given, how much of the run's strength this stage takes. In a chain, whole stages compound."""
 
