@@ -97,10 +97,11 @@ class Analogy(Method):
         exemplar = exemplar._replace(size=at_most(exemplar.size, 2 * self.match_size))
         real = [context.backbone(pixels, self.needs) for pixels in (small.content.pixels, exemplar.pixels)]
         latent, fields = [features[tap(5)] for features in real], list[Tensor]()
+        colored = Color().apply(small, context) if self.tint else small.content.pixels
         for level, side in _PATCH.items():
             a, b = comparable([real[0][tap(level)], latent[0]], [latent[1], real[1][tap(level)]])
             if self.tint and level < 5:
-                a, b = tinted(a, b, (Color().apply(small, context), exemplar.pixels), self.tint)
+                a, b = tinted(a, b, (colored, exemplar.pixels), self.tint)
             directions = [(a, b), (b, a)][: 2 if level > 1 else 1]
             if level == 5:
                 fields = [exhaustive(ours, theirs, side) for ours, theirs in directions]
