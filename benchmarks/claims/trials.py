@@ -8,7 +8,7 @@ from cascade_style.core.method import is_photographic
 from cascade_style.recipes.documents import names
 
 STARTS = ("content", "style", "white", "salt-and-pepper", "poisson", "sroom", "rc-sroom")
-START_STEPS = 150
+START_STEPS = 100
 OTHER = {"gatys": "cnnmrf", "cnnmrf": "gatys"}
 """Which method supplies each one's SROOM."""
 

@@ -13,10 +13,7 @@ from .styles import style_moments
 
 
 class WCT2(FeedForward):
-    """Whiten and colour level after level in one pass, whose Haar high bands skip to the decoder (Yoo et al. 2019).
-
-    Departure: what the decoder fails to reconstruct of the content is added back, so an unchanged pass is exact.
-    """
+    """Whiten and colour level after level in one pass, whose Haar high bands skip to the decoder (Yoo et al. 2019)."""
 
     name: ClassVar[str] = "wct2"
     passes: ClassVar[float] = 3.0
@@ -33,6 +30,8 @@ class WCT2(FeedForward):
     """And on the way out."""
     ridge: float = Field(0.4, gt=0, le=10)
     """Added to both covariances. It limits how far faint detail is amplified."""
+    restore: bool | None = None
+    """Unless false, what the decoder fails to reconstruct of the content is added back."""
 
     @property
     def keeps_photograph(self) -> bool:
@@ -57,5 +56,5 @@ class WCT2(FeedForward):
         return x
 
     def stylize(self, forward: Pass) -> Tensor:
-        lost = forward.pixels - self.autoencode(forward, 0)
+        lost = 0 if self.restore is False else forward.pixels - self.autoencode(forward, 0)
         return self.autoencode(forward, amount(self.alpha, forward.job)) + lost
