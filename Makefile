@@ -6,16 +6,21 @@ INSTALL := PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt $
 
 PYTEST = OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(1)/pytest -q -n 2 --dist worksteal
 
-.PHONY: demo test test-lowest test-newest benchmark check-device reference pins
+.PHONY: demo test lint pytest test-lowest test-newest benchmark check-device reference pins
 
 demo: .venv/run
 	$(BIN)/cascade-style run examples/cat.jpg starry-night -o out.png --size 512 --overwrite
 
 test: .venv/dev
+	$(MAKE) -j 2 lint pytest
+
+lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: .venv/dev
 	$(call PYTEST,$(BIN))
 
 # The tests on the two ends of the ranges in pyproject.toml. Each downloads a torch of its own.

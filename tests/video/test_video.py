@@ -79,7 +79,7 @@ def test_paint_follows_a_pan_and_stays_sharp(recipe, effort, folder):
     cs.stylize_video("in.mp4", STYLE, recipe, output="out.mp4", effort=effort)
     ours, alone = (
         pixels("out.mp4"),
-        np.stack([255 * cs.stylize(frame, STYLE, recipe, effort=effort).pixels for frame in pan(8)]),
+        np.stack([255 * cs.stylize(frame, STYLE, recipe, effort=effort).pixels for frame in pan(8)[-3:]]),
     )
     flicker, sharpness = (
         (lambda x: np.abs(x[1:, :, :-3] - x[:-1, :, 3:]).mean()),
