@@ -4,6 +4,7 @@ from .analogy import Analogy
 from .chroma import Chroma
 from .color import Color
 from .cube import Cube
+from .even import Even
 from .fast import Fast
 from .feedforward import AAMS, WCT, WCT2, AdaIN, Avatar, Linear
 from .flatten import Flatten
@@ -27,6 +28,7 @@ __all__ = [
     "Chroma",
     "Color",
     "Cube",
+    "Even",
     "Fast",
     "Flatten",
     "Grid",

@@ -12,7 +12,7 @@ from ..kernels.buffers import recycling
 from ..nn.encoder import tap
 from ..nn.vgg import PIXELS, Features
 from ..ops.fields import comparable, enlarged, exhaustive, refine, tinted, vote
-from ..ops.resample import Size, at_most, resize, size_of, workable
+from ..ops.resample import Size, at_most, finer_detail, resize, size_of, workable
 from ..ops.rows import squared_distance
 from .color import Color
 from .optimize.descent import LBFGS
@@ -43,6 +43,8 @@ class Analogy(Method):
     """PatchMatch's passes at each level."""
     tint: float | None = Field(None, gt=0, le=100)
     """If given, how much colour counts in matching, once the content has the style's colours."""
+    detail: float | None = Field(None, ge=0, le=2)
+    """How much is added of the content's detail that is finer than the patches, and would be lost in their mean."""
 
     @property
     def mixes_styles(self) -> bool:
@@ -120,4 +122,7 @@ class Analogy(Method):
         painted = vote(
             enlarged(fields[0], exemplar.size, job.size, size_of(source)), source, 3 if job.size == small.size else 5
         )
+        if self.detail:
+            coarse = resize(painted, workable(small.size, 0.5))
+            painted = painted + self.detail / max(1.0, job.strength) ** 2 * finer_detail(job.content.pixels, coarse)
         return job.content.pixels.lerp(painted, job.style_share)

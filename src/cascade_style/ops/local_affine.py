@@ -17,19 +17,26 @@ def _solve(a: Tensor, b: Tensor) -> Tensor:
     return sum(b[:, i, None] * adjugate[i] for i in range(3)) / (a[0] * adjugate[0]).sum(0)
 
 
-def fit_maps(guide: Tensor, target: Tensor, radius: int, ridge: float) -> Tensor:
-    """Return `(C, 4, H, W)`: for each window, the least-squares affine map from the guide's colours to the target."""
+def fit_maps(guide: Tensor, target: Tensor, radius: int, ridge: float, weights: Tensor | None = None) -> Tensor:
+    """Return `(C, 4, H, W)`: for each window, the least-squares affine map from the guide's colours to the target.
+
+    Each position counts by its positive `(1, H, W)` weight, if there are any.
+    """
+
+    def average(x: Tensor) -> Tensor:
+        return box(x, radius) if weights is None else box(x * weights.to(x), radius) / box(weights.to(x), radius)
+
     device = guide.device
     if ridge < 1e-4:  # Any smaller, and float32's error in the window sums would outweigh it.
         guide, target = guide.cpu().double(), target.cpu().double()
     guide, target = guide.contiguous(), target.contiguous()
-    mean, goal = box(guide, radius), box(target, radius)
+    mean, goal = average(guide), average(target)
     covariance = (
-        box(guide[:, None] * guide, radius)
+        average(guide[:, None] * guide)
         - mean[:, None] * mean
         + ridge * torch.eye(3, device=guide.device)[..., None, None]
     )
-    slopes = _solve(covariance, box(target[:, None] * guide, radius) - goal[:, None] * mean)
+    slopes = _solve(covariance, average(target[:, None] * guide) - goal[:, None] * mean)
     return torch.cat([slopes, (goal - (slopes * mean).sum(1))[:, None]], 1).float().to(device)
 
 

@@ -103,3 +103,11 @@ def ramp(x: Tensor, low: float, high: float) -> Tensor:
 def luma(pixels: Tensor) -> Tensor:
     """Return `(1, H, W)` brightness, with the weights of Rec. 601."""
     return (0.299 * pixels[0]).add_(pixels[1], alpha=0.587).add_(pixels[2], alpha=0.114)[None]
+
+
+def finer_detail(pixels: Tensor, small: Tensor) -> Tensor:
+    """Return the changes of brightness that are too fine for a smaller, restyled copy, at that copy's contrast."""
+    grey = luma(pixels)
+    coarse = resize(grey, size_of(small))
+    contrast = (luma(small).std() / (coarse.std() + 0.01)).clamp(max=2)
+    return contrast * (grey - resize(coarse, size_of(pixels)))

@@ -18,6 +18,7 @@ from ...core.method import Method, area
 from ...core.patch_bank import region_shares
 from ...core.picture import Picture
 from ...kernels.buffers import recycling
+from ...ops.grounds import evened, grounds, primed
 from ...ops.resample import SMALLEST_SIDE, Size
 from ...ops.tiles import sampler, tiles
 from ..color import Color
@@ -73,6 +74,8 @@ class FeedForward(Method):
 
     recolor: bool = True
     """Finish by matching the style's colours."""
+    even: float | None = Field(None, ge=0, le=1)
+    """How far halos and blots are taken out of plain grounds, such as a sky. The strokes there stay."""
     share: float | None = Field(None, gt=0, le=1)
     """If given, how much of the run's strength this stage takes. In a chain, whole stages compound."""
 
@@ -130,14 +133,23 @@ class FeedForward(Method):
             context.progress.advance(self.work(job.size, context) / len(pieces))
         return out
 
+    def _decoded(self, job: Job, context: Context) -> Tensor:
+        height, width = (max(SMALLEST_SIDE, math.ceil(side / 16) * 16) for side in job.size)
+        padded = replace(job, content=job.content.padded((height, width)))
+        with recycling():
+            return self.paint(padded, context)[:, : job.size[0], : job.size[1]]
+
+    def _evened(self, job: Job, context: Context, amount: float) -> Tensor:
+        content, masks = job.content, job.content.masks.values() if self.uses_masks else ()
+        plain = amount * grounds(content.pixels)
+        canvas = content.with_pixels(primed(content.pixels, plain, context.generator("tooth")))
+        return evened(self._decoded(replace(job, content=canvas), context), content.pixels, plain, masks)
+
     def run(self, job: Job, context: Context) -> Tensor:
         return super().run(replace(job, strength=job.strength * (self.share or 1)), context)
 
     def apply(self, job: Job, context: Context) -> Tensor:
-        height, width = (max(SMALLEST_SIDE, math.ceil(side / 16) * 16) for side in job.size)
-        padded = replace(job, content=job.content.padded((height, width)))
-        with recycling():
-            pixels = self.paint(padded, context)[:, : job.size[0], : job.size[1]]
+        pixels = self._evened(job, context, self.even) if self.even else self._decoded(job, context)
         if not self.recolor:
             return pixels
         job = replace(job.after(pixels.clamp(0, 1)), strength=job.style_share)

@@ -17,7 +17,7 @@ from ...core.matching import AnyCues, Cues, correspond, corresponding_cost
 from ...core.method import AnyMethod, Method, cost
 from ...core.store import State
 from ...nn.vgg import PoolingKind
-from ...ops.resample import Size, luma, resize, size_of, workable
+from ...ops.resample import Size, finer_detail, resize, size_of, workable
 from .descent import LBFGS, Adam
 from .level import HISTORY_BYTES, Level
 from .starts import Start, start
@@ -48,7 +48,7 @@ class Optimize(Method):
     detail: float = Field(0.0, ge=0, le=2)
     """How much of the content's own finer detail is added to each enlarged picture."""
     between: AnyMethod | None = None
-    """A method that each enlarged picture passes through before its steps, to fill in the detail that it lacks."""
+    """A method that each enlarged picture passes through before its steps, to mend it or add detail."""
     settled: int = Field(0, ge=0)
     """If not 0, the size from which those two add only fine detail, so that a larger picture keeps the look."""
     variable: AnyVariable = Field(default_factory=Pixels)
@@ -157,10 +157,7 @@ class Optimize(Method):
     def _enlarged(self, small: Tensor, job: Job, context: Context) -> Tensor:
         pixels = enlarged = resize(small, job.size)
         if self.detail and not job.doodle:
-            grey = luma(job.content.pixels)
-            coarse = resize(grey, size_of(small))
-            contrast = (luma(small).std() / (coarse.std() + 0.01)).clamp(max=2)
-            pixels = pixels + self.detail / max(1.0, job.strength) ** 2 * contrast * (grey - resize(coarse, job.size))
+            pixels = pixels + self.detail / max(1.0, job.strength) ** 2 * finer_detail(job.content.pixels, small)
         pixels = self.between.run(job.after(pixels.clamp(0, 1)), context) if self.between else pixels
         if pixels is not enlarged and 0 < self.settled <= max(size_of(small)):
             pixels = pixels + resize(resize(enlarged - pixels, workable(size_of(small), 0.5)), job.size)

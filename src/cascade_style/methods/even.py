@@ -1,0 +1,34 @@
+from typing import ClassVar
+
+from pydantic import Field
+from torch import Tensor
+
+from ..core.context import Context
+from ..core.job import Job
+from ..core.method import Method
+from ..ops.grounds import evened, grounds
+from ..ops.resample import resize, workable
+
+_SIDE = 640
+"""Every picture is judged at this long side, so that each size of a run has the same grounds."""
+
+
+class Even(Method):
+    """Take halos and blots out of the original's plain grounds, such as a sky, and keep the finer strokes there.
+
+    As an optimiser's `between`, it clears what a small size spilt over an outline, and the next size paints it anew.
+    """
+
+    name: ClassVar[str] = "even"
+
+    amount: float = Field(0.85, ge=0, le=1)
+    """How much of them is taken out."""
+
+    def apply(self, job: Job, context: Context) -> Tensor:
+        if job.doodle:
+            return job.content.pixels
+        size = workable(job.size, _SIDE / max(job.size))
+        pixels, original = (resize(picture.pixels, size) for picture in (job.content, job.original))
+        plain = self.amount * job.style_share * grounds(original)
+        change = evened(pixels, original, plain, job.content.masks.values()) - pixels
+        return job.content.pixels + resize(change, job.size)
