@@ -7,15 +7,17 @@ from torch import Tensor
 from ..core.context import Context
 from ..core.environment import Environment
 from ..core.job import Job
-from ..core.method import Method, area
+from ..core.method import area
 from ..kernels.buffers import recycling
 from ..nn.encoder import tap
 from ..nn.vgg import PIXELS, Features
 from ..ops.fields import comparable, enlarged, exhaustive, refine, tinted, vote
+from ..ops.grounds import broad_tones, grounds
 from ..ops.resample import Size, at_most, finer_detail, resize, size_of, workable
 from ..ops.rows import squared_distance
 from .color import Color
 from .optimize.descent import LBFGS
+from .sharing import Sharing
 
 _PATCH, _RADIUS = {5: 3, 4: 3, 3: 3, 2: 5, 1: 5}, {4: 6, 3: 6, 2: 4, 1: 4}
 _KEPT, _KEPT_BY_PRESET = {4: 0.7, 3: 0.6, 2: 0.5, 1: 0.0}, 0.1
@@ -28,7 +30,7 @@ def _layer(level: int) -> str:
     return tap(level) if level else PIXELS
 
 
-class Analogy(Method):
+class Analogy(Sharing):
     """Match both ways, deep to shallow, and rebuild the content from the style's pixels (Liao et al. 2017)."""
 
     name: ClassVar[str] = "analogy"
@@ -43,6 +45,8 @@ class Analogy(Method):
     """PatchMatch's passes at each level."""
     tint: float | None = Field(None, gt=0, le=100)
     """If given, how much colour counts in matching, once the content has the style's colours."""
+    even: float | None = Field(None, ge=0, le=100)
+    """With a tint, how many times more colour counts in plain grounds, so that no outline of the style spills there."""
     detail: float | None = Field(None, ge=0, le=2)
     """How much is added of the content's detail that is finer than the patches, and would be lost in their mean."""
 
@@ -100,10 +104,15 @@ class Analogy(Method):
         real = [context.backbone(pixels, self.needs) for pixels in (small.content.pixels, exemplar.pixels)]
         latent, fields = [features[tap(5)] for features in real], list[Tensor]()
         colored = Color().apply(small, context) if self.tint else small.content.pixels
+        plain = resize(grounds(resize(job.original.pixels, workable(small.size, 2))), small.size, "bilinear")
         for level, side in _PATCH.items():
             a, b = comparable([real[0][tap(level)], latent[0]], [latent[1], real[1][tap(level)]])
             if self.tint and level < 5:
-                a, b = tinted(a, b, (colored, exemplar.pixels), self.tint)
+                if self.even:
+                    field = enlarged(fields[0], size_of(real[1][tap(level + 1)]), small.size, exemplar.size)
+                    so_far = vote(field, exemplar.pixels, 1)
+                    colored = colored.lerp(broad_tones(so_far, small.original.pixels, plain), plain)
+                a, b = tinted(a, b, (colored, exemplar.pixels), self.tint, 1 + (self.even or 0) * plain)
             directions = [(a, b), (b, a)][: 2 if level > 1 else 1]
             if level == 5:
                 fields = [exhaustive(ours, theirs, side) for ours, theirs in directions]

@@ -26,13 +26,20 @@ def comparable(ours: list[Tensor], theirs: list[Tensor]) -> tuple[Tensor, Tensor
     return a.unflatten(0, size_of(ours[0])), b.unflatten(0, size_of(theirs[0]))
 
 
-def tinted(a: Tensor, b: Tensor, pictures: tuple[Tensor, Tensor], weight: float) -> tuple[Tensor, Tensor]:
-    """Lengthen `comparable` maps so that their products lose `weight` times the squared difference in colour."""
+def tinted(
+    a: Tensor, b: Tensor, pictures: tuple[Tensor, Tensor], weight: float, factor: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """Lengthen `comparable` maps so that their products lose `weight` times the squared difference in colour.
+
+    A `(1, H, W)` factor scales that weight for each position of the first map.
+    """
     longer = []
     for x, pixels, turn in zip((a, b), pictures, (1, -1), strict=True):
         colors = (2 * weight) ** 0.5 * resize(pixels, (len(x), x.shape[1])).permute(1, 2, 0).cpu()
         ends = [torch.ones_like(colors[..., :1]), -colors.square().sum(2, keepdim=True) / 2][::turn]
         longer.append(F.pad(torch.cat([x, colors, *ends], 2), (0, WIDTH - 5)))
+    if factor is not None:
+        longer[0][..., a.shape[2] :] *= resize(factor, (len(a), a.shape[1]), "bilinear").permute(1, 2, 0).cpu()
     return longer[0], longer[1]
 
 

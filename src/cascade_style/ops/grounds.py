@@ -49,14 +49,23 @@ def primed(pixels: Tensor, where: Tensor, generator: torch.Generator) -> Tensor:
     return ripple.mul_(resize(clear, size_of(pixels), "bilinear")).add_(pixels).addcmul_(where, tooth, value=0.018)
 
 
+def _tones(result: Tensor, content: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """Return for each cell the result's tone within the mask, and what a wide fit to the content's colours gives."""
+    size = _cells(result)
+    weight, radius = resize(mask, size, "bilinear"), max(size) // 6
+    total = blur(weight, _STROKE) + 1e-6
+    tones, guide = (blur(resize(x * mask, size, "bilinear"), _STROKE) / total for x in (result, content))
+    return tones, evaluate(box(fit_maps(guide, tones, radius, 2e-3, weight + 1e-4), radius // 2), guide)
+
+
+def broad_tones(result: Tensor, content: Tensor, where: Tensor) -> Tensor:
+    """Return the even colours of the result's grounds, with no strokes."""
+    return resize(_tones(result, content, where)[1], size_of(result), "bilinear")
+
+
 def evened(result: Tensor, content: Tensor, where: Tensor, regions: Collection[Tensor] = ()) -> Tensor:
     """Make the broad tones of grounds follow the content's, and keep their strokes. Regions do not mix."""
-    size = _cells(result)
     for mask in (where * resize(x[None], size_of(where), "bilinear") for x in regions) if regions else [where]:
-        weight = resize(mask, size, "bilinear")
-        total = blur(weight, _STROKE) + 1e-6
-        tones, guide = (blur(resize(x * mask, size, "bilinear"), _STROKE) / total for x in (result, content))
-        radius = max(size) // 6
-        maps = box(fit_maps(guide, tones, radius, 2e-3, weight + 1e-4), radius // 2)
-        result = result.addcmul(mask, resize(evaluate(maps, guide) - tones, size_of(result), "bilinear"))
+        tones, even = _tones(result, content, mask)
+        result = result.addcmul(mask, resize(even - tones, size_of(result), "bilinear"))
     return result

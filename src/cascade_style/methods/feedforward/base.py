@@ -14,7 +14,7 @@ from ...core.context import Context
 from ...core.environment import Environment
 from ...core.fitted import Fitted
 from ...core.job import Job, Match
-from ...core.method import Method, area
+from ...core.method import area
 from ...core.patch_bank import region_shares
 from ...core.picture import Picture
 from ...kernels.buffers import recycling
@@ -22,6 +22,7 @@ from ...ops.grounds import evened, grounds, primed
 from ...ops.resample import SMALLEST_SIDE, Size
 from ...ops.tiles import sampler, tiles
 from ..color import Color
+from ..sharing import Sharing
 from .regions import Fit, Goal, apply_regions, fit_regions
 from .styles import manageable
 
@@ -63,7 +64,7 @@ class Pass:
         return replace(self, job=job, shares=shares, origin=origin)
 
 
-class FeedForward(Method):
+class FeedForward(Sharing):
     """A subclass's `stylize` gets pixels whose sides are multiples of 16."""
 
     regions_used: ClassVar[Literal["ignore", "all"]] = "all"
@@ -76,8 +77,6 @@ class FeedForward(Method):
     """Finish by matching the style's colours."""
     even: float | None = Field(None, ge=0, le=1)
     """How far halos and blots are taken out of plain grounds, such as a sky. The strokes there stay."""
-    share: float | None = Field(None, gt=0, le=1)
-    """If given, how much of the run's strength this stage takes. In a chain, whole stages compound."""
 
     def stylize(self, forward: Pass) -> Tensor:
         raise NotImplementedError
@@ -144,9 +143,6 @@ class FeedForward(Method):
         plain = amount * grounds(content.pixels)
         canvas = content.with_pixels(primed(content.pixels, plain, context.generator("tooth")))
         return evened(self._decoded(replace(job, content=canvas), context), content.pixels, plain, masks)
-
-    def run(self, job: Job, context: Context) -> Tensor:
-        return super().run(replace(job, strength=job.strength * (self.share or 1)), context)
 
     def apply(self, job: Job, context: Context) -> Tensor:
         pixels = self._evened(job, context, self.even) if self.even else self._decoded(job, context)
