@@ -9,7 +9,6 @@ from torch import Tensor
 
 from ...core.context import Context
 from ...core.job import Exemplar, Job
-from ...core.matched import within_gamut
 from ...core.patch_bank import patch_bank
 from ...nn.modes import full_precision
 from ...nn.patch_bank import PatchBank, Search
@@ -70,8 +69,6 @@ class Fast(FeedForward):
     """How far the broadest tones stay those of the recoloured content."""
     sketch: bool = True
     """Paint a large picture small first, or it would gain only a grain and no broad strokes."""
-    gamut: bool | None = None
-    """End within the style's range of colours, so that a grey style gives a grey picture."""
 
     def _bank(self, forward: Pass) -> PatchBank:
         search = Search(stride=2, dimensions=16, variety=self.variety, most=3072, borders=False)
@@ -132,7 +129,3 @@ class Fast(FeedForward):
             change = resize(super().paint(small, context) - small.content.pixels, job.size)
             job = replace(job, content=job.content.with_pixels(change.add_(job.content.pixels)))
         return super().paint(job, context)
-
-    def apply(self, job: Job, context: Context) -> Tensor:
-        pixels = super().apply(job, context)
-        return within_gamut(pixels, job) if self.gamut else pixels

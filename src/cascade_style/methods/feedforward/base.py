@@ -14,6 +14,7 @@ from ...core.context import Context
 from ...core.environment import Environment
 from ...core.fitted import Fitted
 from ...core.job import Job, Match
+from ...core.matched import within_gamut
 from ...core.method import area
 from ...core.patch_bank import region_shares
 from ...core.picture import Picture
@@ -75,6 +76,8 @@ class FeedForward(Sharing):
 
     recolor: bool = True
     """Finish by matching the style's colours."""
+    gamut: bool | None = None
+    """End within the style's range of colours, so that a grey style gives a grey picture."""
     even: float | None = Field(None, ge=0, le=1)
     """How far halos and blots are taken out of plain grounds, such as a sky. The strokes there stay."""
 
@@ -146,10 +149,10 @@ class FeedForward(Sharing):
 
     def apply(self, job: Job, context: Context) -> Tensor:
         pixels = self._evened(job, context, self.even) if self.even else self._decoded(job, context)
-        if not self.recolor:
-            return pixels
-        job = replace(job.after(pixels.clamp(0, 1)), strength=job.style_share)
-        return Color(regions=self.regions_used, curves=0.4).run(job, context)
+        if self.recolor:
+            decoded = replace(job.after(pixels.clamp(0, 1)), strength=job.style_share)
+            pixels = Color(regions=self.regions_used, curves=0.4).run(decoded, context)
+        return within_gamut(pixels, job) if self.gamut else pixels
 
 
 def amount(alpha: float, job: Job) -> float:
