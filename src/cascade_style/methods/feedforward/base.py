@@ -97,7 +97,7 @@ class FeedForward(Sharing):
         return self.passes * area(size) * overlap**2
 
     def footprint(self, size: Size) -> float:
-        return 60 * size[0] * size[1]
+        return (80 if self.even else 60) * size[0] * size[1]
 
     def works_in_tiles(self, size: Size) -> bool:
         return self.margin is not None
