@@ -45,7 +45,7 @@ class Analogy(Sharing):
     """PatchMatch's passes at each level."""
     tint: float | None = Field(None, gt=0, le=100)
     """If given, how much colour counts in matching, once the content has the style's colours."""
-    even: float | None = Field(None, ge=0, le=100)
+    ground_tint: float | None = Field(None, ge=0, le=100)
     """With a tint, how many times more colour counts in plain grounds, so that no outline of the style spills there."""
     detail: float | None = Field(None, ge=0, le=2)
     """How much is added of the content's detail that is finer than the patches, and would be lost in their mean."""
@@ -104,15 +104,17 @@ class Analogy(Sharing):
         real = [context.backbone(pixels, self.needs) for pixels in (small.content.pixels, exemplar.pixels)]
         latent, fields = [features[tap(5)] for features in real], list[Tensor]()
         colored = Color().apply(small, context) if self.tint else small.content.pixels
-        plain = resize(grounds(resize(job.original.pixels, workable(small.size, 2))), small.size, "bilinear")
+        plain = colored.new_zeros(1, *small.size)
+        if self.ground_tint:
+            plain = resize(grounds(resize(job.original.pixels, workable(small.size, 2))), small.size, "bilinear")
         for level, side in _PATCH.items():
             a, b = comparable([real[0][tap(level)], latent[0]], [latent[1], real[1][tap(level)]])
             if self.tint and level < 5:
-                if self.even:
+                if self.ground_tint:
                     field = enlarged(fields[0], size_of(real[1][tap(level + 1)]), small.size, exemplar.size)
                     so_far = vote(field, exemplar.pixels, 1)
                     colored = colored.lerp(broad_tones(so_far, small.original.pixels, plain), plain)
-                a, b = tinted(a, b, (colored, exemplar.pixels), self.tint, 1 + (self.even or 0) * plain)
+                a, b = tinted(a, b, (colored, exemplar.pixels), self.tint, 1 + (self.ground_tint or 0) * plain)
             directions = [(a, b), (b, a)][: 2 if level > 1 else 1]
             if level == 5:
                 fields = [exhaustive(ours, theirs, side) for ours, theirs in directions]

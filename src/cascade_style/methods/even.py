@@ -4,10 +4,11 @@ from pydantic import Field
 from torch import Tensor
 
 from ..core.context import Context
+from ..core.environment import Environment
 from ..core.job import Job
-from ..core.method import Method
+from ..core.method import Method, area
 from ..ops.grounds import evened, grounds
-from ..ops.resample import resize, workable
+from ..ops.resample import Size, resize, workable
 
 _SIDE = 640
 """Every picture is judged at this long side, so that each size of a run has the same grounds."""
@@ -24,9 +25,10 @@ class Even(Method):
     amount: float = Field(0.85, ge=0, le=1)
     """How much of them is taken out."""
 
+    def work(self, size: Size, context: Environment) -> float:
+        return 0.15 + 0.02 * area(size)
+
     def apply(self, job: Job, context: Context) -> Tensor:
-        if job.doodle:
-            return job.content.pixels
         size = workable(job.size, _SIDE / max(job.size))
         pixels, original = (resize(picture.pixels, size) for picture in (job.content, job.original))
         plain = self.amount * job.style_share * grounds(original)

@@ -23,13 +23,15 @@ def fit_maps(guide: Tensor, target: Tensor, radius: int, ridge: float, weights: 
     Each position counts by its positive `(1, H, W)` weight, if there are any.
     """
 
-    def average(x: Tensor) -> Tensor:
-        return box(x, radius) if weights is None else box(x * weights.to(x), radius) / box(weights.to(x), radius)
-
     device = guide.device
     if ridge < 1e-4:  # Any smaller, and float32's error in the window sums would outweigh it.
         guide, target = guide.cpu().double(), target.cpu().double()
     guide, target = guide.contiguous(), target.contiguous()
+    total = 1 if weights is None else box(weights.to(guide), radius)
+
+    def average(x: Tensor) -> Tensor:
+        return box(x, radius) if weights is None else box(x * weights.to(x), radius) / total
+
     mean, goal = average(guide), average(target)
     covariance = (
         average(guide[:, None] * guide)
