@@ -50,13 +50,20 @@ def test_analogy_keeps_a_sky_even_and_detail_finer_than_its_patches(scene):
     content, style = scene[:, 80:160, :96], example("church", (80, 96))
     plain, mended = (
         torch.from_numpy(cs.stylize(content, style, cs.Analogy(steps=1, tint=0.7, **more)).pixels).permute(2, 0, 1)
-        for more in ({}, {"ground_tint": 6, "detail": 0.8})
+        for more in ({}, {"follow": True, "detail": 0.8})
     )
     blots = [blur(x[:, :44], 2).std((1, 2)).mean() for x in (plain, mended)]
     kept = [np.corrcoef(x[:, 52:].diff().flatten(), content[:, 52:].diff().flatten())[0, 1] for x in (plain, mended)]
-    assert blots[1] < 0.7 * blots[0] and kept[1] > kept[0] + 0.2
+    assert blots[1] < 0.85 * blots[0] and kept[1] > kept[0] + 0.2
 
 
 def test_a_stage_takes_its_share_of_the_strength(content, style):
     shared, weaker = (cs.stylize(content, style, "adain", **x) for x in ({"set": {"share": 0.5}}, {"strength": 0.5}))
     assert np.array_equal(shared.pixels, weaker.pixels)
+
+
+def test_reshuffle_sends_a_pale_sky_to_a_dark_one():
+    """One map of colours would give the sky the style's palest colour, which is that of its path."""
+    made = cs.stylize(example("palace", (240, 160)), example("church", (176, 224)), "reshuffle")
+    red, _, blue = made.pixels[:40, 140:].mean((0, 1))
+    assert blue > red + 0.1

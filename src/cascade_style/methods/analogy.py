@@ -12,18 +12,19 @@ from ..kernels.buffers import recycling
 from ..nn.encoder import tap
 from ..nn.vgg import PIXELS, Features
 from ..ops.fields import comparable, enlarged, exhaustive, refine, tinted, vote
-from ..ops.grounds import broad_tones, grounds
 from ..ops.resample import Size, at_most, finer_detail, resize, size_of, workable
 from ..ops.rows import squared_distance
-from .color import Color
 from .optimize.descent import LBFGS
 from .sharing import Sharing
+from .tints import Tints
 
 _PATCH, _RADIUS = {5: 3, 4: 3, 3: 3, 2: 5, 1: 5}, {4: 6, 3: 6, 2: 4, 1: 4}
 _KEPT, _KEPT_BY_PRESET = {4: 0.7, 3: 0.6, 2: 0.5, 1: 0.0}, 0.1
 """The paper's α at each level, and what each of its presets adds."""
 _STRONG = 0.05
 """The paper's τ: the share of the range of energy from which a feature counts as structure."""
+_TINT = {4: 1.0, 3: 1.0, 2: 0.5, 1: 0.3}
+"""Followed colours count less at the shallow levels, where they would rub out the style's lines."""
 
 
 def _layer(level: int) -> str:
@@ -45,8 +46,8 @@ class Analogy(Sharing):
     """PatchMatch's passes at each level."""
     tint: float | None = Field(None, gt=0, le=100)
     """If given, how much colour counts in matching, once the content has the style's colours."""
-    ground_tint: float | None = Field(None, ge=0, le=100)
-    """With a tint, how many times more colour counts in plain grounds, so that no outline of the style spills there."""
+    follow: bool | None = None
+    """With a tint, each level matches the colours that the deeper one found, made even, and not one map's."""
     detail: float | None = Field(None, ge=0, le=2)
     """How much is added of the content's detail that is finer than the patches, and would be lost in their mean."""
 
@@ -103,18 +104,15 @@ class Analogy(Sharing):
         exemplar = exemplar._replace(size=at_most(exemplar.size, 2 * self.match_size))
         real = [context.backbone(pixels, self.needs) for pixels in (small.content.pixels, exemplar.pixels)]
         latent, fields = [features[tap(5)] for features in real], list[Tensor]()
-        colored = Color().apply(small, context) if self.tint else small.content.pixels
-        plain = colored.new_zeros(1, *small.size)
-        if self.ground_tint:
-            plain = resize(grounds(resize(job.original.pixels, workable(small.size, 2))), small.size, "bilinear")
+        tints = Tints(small, exemplar, context)
         for level, side in _PATCH.items():
             a, b = comparable([real[0][tap(level)], latent[0]], [latent[1], real[1][tap(level)]])
             if self.tint and level < 5:
-                if self.ground_tint:
-                    field = enlarged(fields[0], size_of(real[1][tap(level + 1)]), small.size, exemplar.size)
-                    so_far = vote(field, exemplar.pixels, 1)
-                    colored = colored.lerp(broad_tones(so_far, small.original.pixels, plain), plain)
-                a, b = tinted(a, b, (colored, exemplar.pixels), self.tint, 1 + (self.ground_tint or 0) * plain)
+                goal, factor = tints.mapped, None
+                if self.follow:
+                    goal = tints.following(fields[0], size_of(real[1][tap(level + 1)]))
+                    factor = _TINT[level] * (1 + 2 * tints.plain)
+                a, b = tinted(a, b, (goal, exemplar.pixels), self.tint, factor)
             directions = [(a, b), (b, a)][: 2 if level > 1 else 1]
             if level == 5:
                 fields = [exhaustive(ours, theirs, side) for ours, theirs in directions]

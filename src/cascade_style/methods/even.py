@@ -7,11 +7,8 @@ from ..core.context import Context
 from ..core.environment import Environment
 from ..core.job import Job
 from ..core.method import Method, area
-from ..ops.grounds import evened, grounds
-from ..ops.resample import Size, resize, workable
-
-_SIDE = 640
-"""Every picture is judged at this long side, so that each size of a run has the same grounds."""
+from ..ops.grounds import evened, grounds, judged_size
+from ..ops.resample import Size, resize
 
 
 class Even(Method):
@@ -29,7 +26,7 @@ class Even(Method):
         return 0.15 + 0.02 * area(size)
 
     def apply(self, job: Job, context: Context) -> Tensor:
-        size = workable(job.size, _SIDE / max(job.size))
+        size = judged_size(job.size)
         pixels, original = (resize(picture.pixels, size) for picture in (job.content, job.original))
         plain = self.amount * job.style_share * grounds(original)
         change = evened(pixels, original, plain, job.content.masks.values()) - pixels

@@ -8,10 +8,12 @@ from ..nn.encoder import tap
 from ..ops.fields import comparable, enlarged, exhaustive, refine, tinted, uses, vote
 from ..ops.resample import Size, box, size_of
 from ..ops.rows import lengths, with_lengths
-from .color import Color
 from .feedforward.base import FeedForward, Pass
+from .tints import Tints
 
 _PATCH = {4: 3, 3: 5, 2: 5}
+_TINT = {4: 0.02, 3: 1.0, 2: 0.7}
+"""How much followed colours count. The deepest level has none to follow, and goes by what things are."""
 
 
 class Reshuffle(FeedForward):
@@ -32,6 +34,8 @@ class Reshuffle(FeedForward):
     """Times that the features are matched and rebuilt at each level."""
     tint: float | None = Field(None, gt=0, le=100)
     """If given, how much colour counts in matching, once the content has the style's colours."""
+    follow: bool | None = None
+    """With a tint, each level matches the colours that the deeper one found, made even, and not one map's."""
     emphasis: float | None = Field(None, gt=0, le=4)
     """If given, the features regain the length that averaging took from them, times this factor."""
 
@@ -49,17 +53,20 @@ class Reshuffle(FeedForward):
         styles, own = (encoder(pixels, map(tap, _PATCH)) for pixels in (exemplar.pixels, forward.pixels))
         start, field = own[tap(4)], torch.empty(0)
         keep = 1 - (1 - self.keep ** max(1.0, job.strength)) * job.style_share
-        colored = Color().apply(job, context) if self.tint else forward.pixels
+        tints = Tints(job, exemplar, context)
         for level, side in _PATCH.items():
             x = start = start.lerp(own.pop(tap(level)), self.content or 0)
             style, turn = styles[tap(level)], 0
             used, radius = torch.zeros(size_of(style)), max(size_of(style)) if level == 4 else 8
+            goal, tint = tints.mapped, (self.tint or 0) * (_TINT[level] if self.follow else 1)
             if level < 4:
-                field = enlarged(field, size_of(styles[tap(level + 1)]), size_of(x), size_of(style))
+                deeper = size_of(styles[tap(level + 1)])
+                goal = tints.following(field, deeper) if self.follow else goal
+                field = enlarged(field, deeper, size_of(x), size_of(style))
             for _ in range(context.steps(self.rounds)):
                 a, b = comparable([x], [style])
-                if self.tint:
-                    a, b = tinted(a, b, (colored, exemplar.pixels), self.tint)
+                if tint:
+                    a, b = tinted(a, b, (goal, exemplar.pixels), tint)
                 for _ in range(3):  # Prices follow the mean use so far: set by the last use alone, they would swing.
                     bias, turn = -self.penalty * used, turn + 1
                     if level == 4 and turn == 1:

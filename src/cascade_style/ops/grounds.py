@@ -10,11 +10,16 @@ import torch
 from torch import Tensor
 
 from .local_affine import evaluate, fit_maps
-from .resample import Size, blur, blur_within, box, ramp, resize, size_of
+from .resample import Size, blur, blur_within, box, ramp, resize, size_of, workable
 
 _CELL = 4
 _STROKE, _HALO = 7 / _CELL, 56 / _CELL
 """What is finer than the first is brushwork. A ground reaches about the second from where it is clear of all edges."""
+
+
+def judged_size(size: Size) -> Size:
+    """Return the one size at which to look for grounds, when every size of a run should have the same ones."""
+    return workable(size, 640 / max(size))
 
 
 def _cells(x: Tensor) -> Size:
