@@ -91,6 +91,7 @@ def at_home(recipe: str) -> Trial:
 
 
 def trials() -> list[Trial]:
+    """The starts come last: they take nearly half the time, and voting can begin without them."""
     contested = [trial for contests in CONTESTS.values() for contest in contests for trial in contest]
     starts = [Trial("painting", recipe, start=start) for recipe in OTHER for start in STARTS]
-    return list(dict.fromkeys([*contested, *map(at_home, names()), *starts]))
+    return sorted(dict.fromkeys([*contested, *map(at_home, names()), *starts]), key=lambda trial: bool(trial.start))
