@@ -5,7 +5,7 @@ import { drawPictures, forgetLostPictures } from "./pictures.js";
 import "./regions.js";
 import { drawDetails, drawHistory, fileUrl, view } from "./results.js";
 
-let finished = [], active = null, chosen = null, previewUrl, previewing = false, stale = false, following = false;
+let finished = [], active = null, chosen = null, previewUrl, previewing = false, stale = false, following = false, followed = false;
 const ready = () => Boolean(state.content && state.styles.length);
 
 function order() {
@@ -86,6 +86,7 @@ async function follow() {
       const [jobs, before] = [await request("jobs"), active];
       finished = jobs.filter((job) => job.status === "done");
       active = jobs.find((job) => ["waiting", "running"].includes(job.status)) ?? null;
+      followed ||= Boolean(active);
       const ended = jobs.find((job) => job.id === before?.id && job.id !== active?.id);
       drawProgress();
       if (!before || !active) drawControls();
@@ -125,5 +126,8 @@ drawCascade();
 drawControls();
 check();
 await attempt("#run-error", follow);
-if (!chosen && finished.length && (!state.content || finished.at(-1).content === state.content.id)) choose(finished.at(-1));
-else if (!chosen) preview();
+// How a run ended stays in view, even if it was cancelled or failed.
+if (!followed && !chosen) {
+  if (finished.length && (!state.content || finished.at(-1).content === state.content.id)) choose(finished.at(-1));
+  else preview();
+}
