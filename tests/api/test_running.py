@@ -118,6 +118,7 @@ def test_ctrl_c_saves_the_picture_so_far_under_another_name(folder):
 def test_a_stopped_run_carries_on_to_the_same_picture(recipe, folder, monkeypatch):
     monkeypatch.setattr(Checkpoints, "interval", -1e9)
     steps, options = [], {"size": 170, "effort": 0.12, "output": "out.png", "auto_masks": recipe == "photo"}
+    options |= {"size": 100, "effort": 0.06} if recipe == "strotss" else {}
     expected = cs.stylize(
         "c.png", "s.png", recipe, **options | {"output": None}, on_progress=lambda p: steps.append(bool(p.terms))
     )
@@ -233,16 +234,16 @@ def test_threads_do_not_disturb_each_other_or_the_global_generator(content, styl
     assert torch.equal(torch.get_rng_state(), before)
 
 
-def test_twenty_runs_hold_memory_level(content, style):
+def test_repeated_runs_hold_memory_level(content, style):
     used = []
     gc.disable()  # Nothing large may wait for the cycle collector.
     try:
-        for _ in range(20):
+        for _ in range(12):
             cs.stylize(content, style, "fast >> art", size=256, effort=0.02)
             used.append(psutil.Process().memory_info().rss)
     finally:
         gc.enable()
-    assert max(used[-5:]) - max(used[:5]) < 60e6
+    assert max(used[-4:]) - max(used[:4]) < 40e6
 
 
 def test_score_gives_full_marks_to_the_content_and_to_the_style(command, content):

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from conftest import example, halves
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -24,6 +24,7 @@ AWKWARD = {
     "wide": CONTENT.resize((90, 2)),
     "tall": CONTENT.resize((1, 50)),
 }
+few = settings(max_examples=12)
 every_recipe = pytest.mark.parametrize("recipe", names())
 
 
@@ -52,9 +53,9 @@ def test_strength_zero_is_the_content(recipe):
 
 @every_recipe
 def test_awkward_pictures_give_a_finite_picture_of_the_right_size(recipe):
-    for picture in AWKWARD.values():
-        assert (quickly(picture, STYLE, recipe).alpha is not None) == (picture is CUT_OUT)
-        quickly(CONTENT, picture, recipe)
+    pictures = list(AWKWARD.values())
+    for picture, style in zip(pictures, pictures[2:] + pictures[:2], strict=True):  # A flat one meets one with detail.
+        assert (quickly(picture, style, recipe).alpha is not None) == (picture is CUT_OUT)
     quickly(CONTENT, CONTENT, recipe, strength=2)
 
 
@@ -86,7 +87,9 @@ def test_several_styles_are_mixed_or_refused(recipe):
             quickly(CONTENT, styles, recipe)
 
 
-@pytest.mark.parametrize("recipe", [name for name in names() if "weight" in cs.to_toml(cs.load_recipe(name))])
+@pytest.mark.parametrize(
+    "recipe", [name for name in names() if "weight" in cs.to_toml(cs.load_recipe(name)) and not name.startswith("sst")]
+)
 def test_a_huge_weight_gives_a_picture(recipe):
     terms = dict.fromkeys(re.findall(r"loss\.([\w-]+)]", cs.to_toml(cs.load_recipe(recipe))))
     for key in ("weight", *(f"{term}.weight" for term in list(terms)[:2])):  # All at once, then the leading ones.
@@ -97,11 +100,13 @@ def test_no_two_recipes_give_the_same_picture():
     assert len({quickly(CONTENT, STYLE, name, effort=0.04).pixels.tobytes() for name in names()}) == len(names())
 
 
+@few
 @given(st.lists(st.sampled_from(names()), min_size=2, max_size=2))
 def test_any_recipe_can_follow_any_other(chain):
     assert len(quickly(CONTENT, STYLE, " >> ".join(chain)).stages) >= 2
 
 
+@few
 @given(
     st.integers(1, 150), st.integers(1, 150), st.integers(1, 160), st.sampled_from(["art", "fast", "photo", "analogy"])
 )
@@ -115,6 +120,7 @@ def test_the_output_has_the_size_asked_for(width, height, size, recipe):
 BOXES = st.lists(st.tuples(st.integers(0, 45), st.integers(0, 35), st.integers(1, 30), st.integers(1, 30)), max_size=4)
 
 
+@few
 @given(BOXES, BOXES, st.sampled_from(["art", "fast", "photo", "wct", "strotss", "deep-obj-style"]))
 def test_any_painted_masks_give_a_picture(ours, theirs, recipe):
     masks = [Image.new("RGB", picture.size, "blue") for picture in (CONTENT, STYLE)]

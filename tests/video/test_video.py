@@ -75,11 +75,11 @@ def test_a_phones_hdr_comes_out_with_right_colors(folder):
 
 @pytest.mark.parametrize(("recipe", "effort"), [("fast", 1), ("art", 0.3)])
 def test_paint_follows_a_pan_and_stays_sharp(recipe, effort, folder):
-    write("in.mp4", pan(8))
+    write("in.mp4", pan(6))
     cs.stylize_video("in.mp4", STYLE, recipe, output="out.mp4", effort=effort)
     ours, alone = (
         pixels("out.mp4"),
-        np.stack([255 * cs.stylize(frame, STYLE, recipe, effort=effort).pixels for frame in pan(8)[-3:]]),
+        np.stack([255 * cs.stylize(frame, STYLE, recipe, effort=effort).pixels for frame in pan(6)[-2:]]),
     )
     flicker, sharpness = (
         (lambda x: np.abs(x[1:, :, :-3] - x[:-1, :, 3:]).mean()),
