@@ -66,3 +66,7 @@ def test_the_page_settles_only_a_clear_vote(tmp_path):
         "0–0–10 | 0.00 to 0.28 | **worse**",
     ):
         assert row in text
+    assert "not been" not in text
+    (tmp_path / "painting/gatys_white/2.json").unlink()
+    page(tmp_path, tmp_path)
+    assert (tmp_path / "claims.md").read_text(encoding="utf-8").count("not been") == 2

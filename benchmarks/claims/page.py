@@ -3,6 +3,7 @@
 import csv
 import json
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean
 
@@ -12,7 +13,7 @@ from scipy import stats
 
 from cascade_style.recipes.documents import names
 
-from .trials import CONTESTS, OTHER, STARTS, Trial, at_home
+from .trials import CONTESTS, OTHER, STARTS, Trial, at_home, trials
 
 SCORES = ("CF", "GE", "LP")
 TABLE_1 = {
@@ -55,6 +56,11 @@ class Results:
         paths = sorted((self.work / trial.ground / trial.name).glob("*.json"))
         return [scores[key] for scores in (json.loads(path.read_text()) for path in paths) if key in scores]
 
+    def has(self, wanted: Iterable[Trial]) -> bool:
+        """Tell whether each of them is done on as many pairs as any trial is."""
+        pairs = Counter(path.parent for path in self.work.glob("*/*/*.json"))
+        return all(pairs[self.work / x.ground / x.name] == max(pairs.values()) for x in wanted)
+
     def difference(self, first: Trial, second: Trial, key: str, digits: int = 3) -> str:
         """Return the mean over pairs, with Student's 95% interval. It is bold if that leaves out 0."""
         mean, reach = _interval(np.subtract(self.values(first, key), self.values(second, key)))
@@ -69,6 +75,8 @@ class Results:
         return [f"{won}–{tied}–{lost}", f"{low:.2f} to {high:.2f}", verdict]
 
     def contests(self, claim: str) -> str:
+        if not self.has(trial for contest in CONTESTS[claim] for trial in contest):
+            return "**These contests have not been run.**"
         rows = [
             [a.label, b.label, *self.preference(a, b), *(self.difference(a, b, key) for key in SCORES)]
             for a, b in CONTESTS[claim]
@@ -78,11 +86,15 @@ class Results:
     def objects(self) -> str:
         digits = {"inside": 3, "around": 3, "onto": 1, "halo": 1, "structure": 3, "spilt": 1}
         ours, rivals = CONTESTS["objects"][0][0], [rival for _, rival in CONTESTS["objects"]]
+        if not self.has([ours, *rivals]):
+            return ""
         means = [[x.label, *(f"{fmean(self.values(x, k)):.{n}f}" for k, n in digits.items())] for x in (*rivals, ours)]
         gaps = [[f"less {x.label}", *(self.difference(ours, x, *each) for each in digits.items())] for x in rivals]
         return _table([["Recipe", *digits], *means, *gaps])
 
     def losses(self, picture: Path) -> str:
+        if not self.has(trial for trial in trials() if trial.start):
+            return "**The losses have not been measured.**"
         figure, rows = Figure((10, 3.8), layout="constrained"), []
         for axes, name in zip(figure.subplots(1, 2), OTHER, strict=True):
             curves = {start: np.log(self.values(Trial("painting", name, start=start), "loss")) for start in STARTS}
@@ -95,10 +107,13 @@ class Results:
             rows.append([f"`{name}`", *cells[:-1]])
         figure.axes[0].legend(fontsize="small")
         figure.savefig(picture, dpi=90)
-        return _table([["Method", *STARTS[:-1]], *rows])
+        table = _table([["Method", *STARTS[:-1]], *rows])
+        return f"![Loss curves of the seven starts](images/{picture.name})\n\n{table}"
 
     def levels(self) -> str:
         """Rank the eleven methods of Table 1, and cut where the paper's own counts of L, M and H fall."""
+        if not self.has(map(at_home, names())):
+            return "**They have not been measured for every recipe.**"
         means = {name: [fmean(self.values(at_home(name), key)) for key in SCORES] for name in names()}
         ours = dict.fromkeys(means, "")
         for i in range(len(SCORES)):
