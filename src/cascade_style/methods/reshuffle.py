@@ -12,8 +12,8 @@ from .feedforward.base import FeedForward, Pass
 from .tints import Tints
 
 _PATCH = {4: 3, 3: 5, 2: 5}
-_TINT = {4: 0.02, 3: 1.0, 2: 0.7}
-"""How much followed colours count. The deepest level has none to follow, and goes by what things are."""
+_TINT, _FIRST_TINT = {4: 1.0, 3: 1.0, 2: 0.7}, 0.02
+"""How much followed colours count. The very first round has none to follow, and goes by what things are."""
 
 
 class Reshuffle(FeedForward):
@@ -54,19 +54,23 @@ class Reshuffle(FeedForward):
         start, field = own[tap(4)], torch.empty(0)
         keep = 1 - (1 - self.keep ** max(1.0, job.strength)) * job.style_share
         tints = Tints(job, exemplar, context)
+        # In plain grounds colour counts more, or the price on use would plant the style's outlines there.
+        goal, factor = tints.mapped, 1 + 4 * tints.plain if self.follow else None
         for level, side in _PATCH.items():
             x = start = start.lerp(own.pop(tap(level)), self.content or 0)
             style, turn = styles[tap(level)], 0
             used, radius = torch.zeros(size_of(style)), max(size_of(style)) if level == 4 else 8
-            goal, tint = tints.mapped, (self.tint or 0) * (_TINT[level] if self.follow else 1)
             if level < 4:
                 deeper = size_of(styles[tap(level + 1)])
                 goal = tints.following(field, deeper) if self.follow else goal
                 field = enlarged(field, deeper, size_of(x), size_of(style))
-            for _ in range(context.steps(self.rounds)):
+            for done in range(context.steps(self.rounds)):
+                if self.follow and (level, done) == (4, 1):
+                    goal = tints.following(field, size_of(style))
                 a, b = comparable([x], [style])
-                if tint:
-                    a, b = tinted(a, b, (goal, exemplar.pixels), tint)
+                if self.tint:
+                    share = _FIRST_TINT if (level, done) == (4, 0) else _TINT[level]
+                    a, b = tinted(a, b, (goal, exemplar.pixels), self.tint * (share if self.follow else 1), factor)
                 for _ in range(3):  # Prices follow the mean use so far: set by the last use alone, they would swing.
                     bias, turn = -self.penalty * used, turn + 1
                     if level == 4 and turn == 1:
