@@ -47,7 +47,7 @@ def _interval(each: np.ndarray) -> tuple[float, float]:
 
 class Results:
     def __init__(self, work: Path) -> None:
-        self.work = work
+        self.work, self._pairs = work, Counter(path.parent for path in work.glob("*/*/*.json"))
         with (work / "votes.csv").open(newline="", encoding="utf-8") as file:
             self.votes = Counter((x["ground"], x["first"], x["second"], x["vote"]) for x in csv.DictReader(file))
 
@@ -58,8 +58,7 @@ class Results:
 
     def has(self, wanted: Iterable[Trial]) -> bool:
         """Tell whether each of them is done on as many pairs as any trial is."""
-        pairs = Counter(path.parent for path in self.work.glob("*/*/*.json"))
-        return all(pairs[self.work / x.ground / x.name] == max(pairs.values()) for x in wanted)
+        return all(self._pairs[self.work / x.ground / x.name] == max(self._pairs.values()) for x in wanted)
 
     def difference(self, first: Trial, second: Trial, key: str, digits: int = 3) -> str:
         """Return the mean over pairs, with Student's 95% interval. It is bold if that leaves out 0."""

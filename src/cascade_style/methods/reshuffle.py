@@ -53,24 +53,25 @@ class Reshuffle(FeedForward):
         styles, own = (encoder(pixels, map(tap, _PATCH)) for pixels in (exemplar.pixels, forward.pixels))
         start, field = own[tap(4)], torch.empty(0)
         keep = 1 - (1 - self.keep ** max(1.0, job.strength)) * job.style_share
-        tints = Tints(job, exemplar, context)
-        # In plain grounds colour counts more, or the price on use would plant the style's outlines there.
-        goal, factor = tints.mapped, 1 + 4 * tints.plain if self.follow else None
+        tints, follows = Tints(job, exemplar, context), self.tint and self.follow
+        followed: Tensor | None = None
         for level, side in _PATCH.items():
             x = start = start.lerp(own.pop(tap(level)), self.content or 0)
             style, turn = styles[tap(level)], 0
             used, radius = torch.zeros(size_of(style)), max(size_of(style)) if level == 4 else 8
             if level < 4:
                 deeper = size_of(styles[tap(level + 1)])
-                goal = tints.following(field, deeper) if self.follow else goal
+                followed = tints.following(field, deeper) if follows else None
                 field = enlarged(field, deeper, size_of(x), size_of(style))
             for done in range(context.steps(self.rounds)):
-                if self.follow and (level, done) == (4, 1):
-                    goal = tints.following(field, size_of(style))
+                if follows and (level, done) == (4, 1):
+                    followed = tints.following(field, size_of(style))
                 a, b = comparable([x], [style])
                 if self.tint:
-                    share = _FIRST_TINT if (level, done) == (4, 0) else _TINT[level]
-                    a, b = tinted(a, b, (goal, exemplar.pixels), self.tint * (share if self.follow else 1), factor)
+                    goal, share = (tints.mapped, _FIRST_TINT) if followed is None else (followed, _TINT[level])
+                    # In plain grounds colour counts more, or the price on use would plant the style's outlines there.
+                    tint, factor = (self.tint * share, 1 + 4 * tints.plain) if follows else (self.tint, None)
+                    a, b = tinted(a, b, (goal, exemplar.pixels), tint, factor)
                 for _ in range(3):  # Prices follow the mean use so far: set by the last use alone, they would swing.
                     bias, turn = -self.penalty * used, turn + 1
                     if level == 4 and turn == 1:

@@ -15,9 +15,13 @@ from .color import Color
 
 class Tints:
     def __init__(self, job: Job, exemplar: Exemplar, context: Context) -> None:
-        self._original, self._exemplar = job.original.padded(job.size).pixels, exemplar
-        self.mapped = Color().apply(job, context)
+        self._job, self._exemplar, self._context = job, exemplar, context
+        self._original = job.original.padded(job.size).pixels
+
+    @cached_property
+    def mapped(self) -> Tensor:
         """The content under one map of colours. That knows no objects, so it can turn a cheek green."""
+        return Color().apply(self._job, self._context)
 
     @cached_property
     def plain(self) -> Tensor:
