@@ -1,6 +1,8 @@
 import csv
 import json
 import random
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ from benchmarks.claims.objects import object_scores
 from benchmarks.claims.page import page
 from benchmarks.claims.run import measure
 from benchmarks.claims.trials import CONTESTS, Trial, trials
+from cascade_style.recipes.advice import about
+from cascade_style.recipes.documents import names
 
 SIZE = 64, 48
 
@@ -44,6 +48,12 @@ def test_a_glow_round_an_object_counts_as_halo_and_not_as_its_colour(pair):
     pixels[21:24] **= 0.3
     glowing = object_scores(pair, pixels)
     assert glowing["halo"] > 5 and glowing["onto"] < 1e-3
+
+
+def test_the_levels_that_recipes_shows_are_those_on_the_page():
+    text = (Path(__file__).parents[1] / "docs/claims.md").read_text(encoding="utf-8")
+    measured = dict(re.findall(r"^\| `([\w-]+)` \| \w* \| ([LMH]{3}) \|", text, re.MULTILINE))
+    assert measured == {name: "".join(about(name).levels.values()) for name in names()}
 
 
 def test_the_page_settles_only_a_clear_vote(tmp_path):

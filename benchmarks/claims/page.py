@@ -13,7 +13,7 @@ from scipy import stats
 
 from cascade_style.recipes.documents import names
 
-from .trials import CONTESTS, OTHER, STARTS, Trial, at_home, trials
+from .trials import CONTESTS, OTHER, STARTS, UNTOUCHED, Trial, at_home, trials
 
 SCORES = ("CF", "GE", "LP")
 TABLE_1 = {
@@ -109,11 +109,18 @@ class Results:
         table = _table([["Method", *STARTS[:-1]], *rows])
         return f"![Loss curves of the seven starts](images/{picture.name})\n\n{table}"
 
+    def strengths(self, trial: Trial) -> list[float]:
+        """Return the mean CF, and how far the mean GE and LP have come from the untouched content's towards 1."""
+        (kept, *ours), (_, *starts) = (
+            [fmean(self.values(each, key)) for key in SCORES] for each in (trial, UNTOUCHED[trial.ground])
+        )
+        return [kept, *((x - start) / (1 - start) for x, start in zip(ours, starts, strict=True))]
+
     def levels(self) -> str:
         """Rank the eleven methods of Table 1, and cut where the paper's own counts of L, M and H fall."""
-        if not self.has(map(at_home, names())):
+        if not self.has([*map(at_home, names()), *UNTOUCHED.values()]):
             return "**They have not been measured for every recipe.**"
-        means = {name: [fmean(self.values(at_home(name), key)) for key in SCORES] for name in names()}
+        means = {name: self.strengths(at_home(name)) for name in names()}
         ours = dict.fromkeys(means, "")
         for i in range(len(SCORES)):
             ranked, given = sorted(means[name][i] for name in TABLE_1), [x[i] for x in TABLE_1.values()]
@@ -122,7 +129,7 @@ class Results:
                 ours[name] += "LMH"[sum(scores[i] > cut for cut in cuts)]
         agreed = sum(a == b for name, given in TABLE_1.items() for a, b in zip(given, ours[name], strict=True))
         rows = [[f"`{name}`", TABLE_1.get(name, ""), ours[name], *(f"{x:.3f}" for x in means[name])] for name in means]
-        table = _table([["Recipe", "Table 1", "Measured", *SCORES], *rows], 3)
+        table = _table([["Recipe", "Table 1", "Measured", "CF", "GE gained", "LP gained"], *rows], 3)
         return f"The two agree in {agreed} of {len(SCORES) * len(TABLE_1)} places.\n\n{table}"
 
 

@@ -22,9 +22,13 @@ class Trial(NamedTuple):
     start: str = ""
     order: tuple[str, ...] = ()
     """The titles of its stages, rearranged."""
+    untouched: bool = False
+    """At strength 0, so that the scores are the content's own."""
 
     @property
     def name(self) -> str:
+        if self.untouched:
+            return "untouched"
         return "_".join([self.recipe, *self.order, *map(str, self.scaled or ()), self.start]).rstrip("_")
 
     @property
@@ -48,7 +52,9 @@ class Trial(NamedTuple):
         return cs.load_recipe(self.recipe, changes)
 
     @property
-    def options(self) -> dict[str, str]:
+    def options(self) -> dict[str, str | float]:
+        if self.untouched:
+            return {"strength": 0}
         return {"init": self.start + f":{OTHER[self.recipe]}" * ("sroom" in self.start)} if self.start else {}
 
 
@@ -85,6 +91,9 @@ CONTESTS = {
 """For each claim, the trial that should be better and its rival."""
 
 
+UNTOUCHED = {ground: Trial(ground, "color", untouched=True) for ground in ("painting", "photo")}
+
+
 def at_home(recipe: str) -> Trial:
     """Return the trial from which a recipe's levels are taken."""
     return Trial("photo" if is_photographic(cs.load_recipe(recipe)) else "painting", recipe)
@@ -94,4 +103,5 @@ def trials() -> list[Trial]:
     """The starts come last: they take nearly half the time, and voting can begin without them."""
     contested = [trial for contests in CONTESTS.values() for contest in contests for trial in contest]
     starts = [Trial("painting", recipe, start=start) for recipe in OTHER for start in STARTS]
-    return sorted(dict.fromkeys([*contested, *map(at_home, names()), *starts]), key=lambda trial: bool(trial.start))
+    levels = [*map(at_home, names()), *UNTOUCHED.values()]
+    return sorted(dict.fromkeys([*contested, *levels, *starts]), key=lambda trial: bool(trial.start))

@@ -109,8 +109,8 @@ def test_recipes_lists_prints_and_advises(command, folder):
     assert [entry["name"] for entry in json.loads(command("recipes --json")[1])] == names()
     (folder / "printed.toml").write_text(command("recipes sst-a")[1])
     assert cs.load_recipe("printed.toml") == cs.load_recipe("sst-a")
-    advice = command("recipes", "wct >> adain")[1]
-    assert "wct distorts the content" in advice and "adain will do little" in advice
+    advice = command("recipes", "avatar >> adain")[1]
+    assert "avatar distorts the content" in advice and "adain will do little" in advice
     assert "will do little" not in command("recipes", "linear >> cnnmrf")[1]
 
 

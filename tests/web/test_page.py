@@ -145,10 +145,10 @@ def test_a_reload_finds_the_run_which_can_be_cancelled(page):
 def test_changing_a_late_stage_keeps_the_early_ones_and_errors_show_in_place(page):
     upload(page, "c.png", "s.png")
     page.select_option("#size", "")
-    page.select_option("#new-stage", "wct")
+    page.select_option("#new-stage", "avatar")
     page.click("#add-stage")
-    page.get_by_label("Move up wct").click()
-    expect(page.locator("#advice")).to_contain_text("wct distorts the content")
+    page.get_by_label("Move up avatar").click()
+    expect(page.locator("#advice")).to_contain_text("avatar distorts the content")
     run(page)
     page.get_by_text("2. art", exact=True).click()
     weight = page.get_by_role("spinbutton", name="gram", exact=True)
@@ -160,7 +160,7 @@ def test_changing_a_late_stage_keeps_the_early_ones_and_errors_show_in_place(pag
     expect(page.locator("#showing")).to_contain_text("Quick preview")
     run(page)
     page.reload()
-    expect(page.locator("figcaption")).to_have_text([re.compile("wct · kept"), re.compile(r"art · \d")])
+    expect(page.locator("figcaption")).to_have_text([re.compile("avatar · kept"), re.compile(r"art · \d")])
     expect(page.get_by_label("Loss curves")).to_be_visible()
 
 

@@ -16,20 +16,14 @@ class About:
     levels: dict[str, str]
     """Content fidelity, global colour and local patterns, each H, M or L."""
     domains: list[str]
-    measured: bool
-    """Whether the levels are this project's measurements, and not the paper's Table 1."""
+    measured: bool = True
+    """The levels are this project's measurements, and not the paper's Table 1."""
 
 
 def about(name: str) -> About:
     document = find(name)
     facts = document.about
-    return About(
-        name,
-        document.description,
-        dict(zip(ASPECTS, facts["levels"], strict=True)),
-        facts["domains"],
-        facts.get("measured", False),
-    )
+    return About(name, document.description, dict(zip(ASPECTS, facts["levels"], strict=True)), facts["domains"])
 
 
 def _known_stages(table: Table) -> Iterator[About]:

@@ -83,14 +83,9 @@ def styles(
 
 def _recipe_table(entries: list[Any]) -> str:
     lines = [
-        f"{e.name:21}{' '.join(e.levels.values())}{'*' if e.measured else ' '}  "
-        f"{e.description}\n{'':29}({', '.join(e.domains)})"
-        for e in entries
+        f"{e.name:21}{' '.join(e.levels.values())}   {e.description}\n{'':29}({', '.join(e.domains)})" for e in entries
     ]
-    legend = (
-        "Levels (High, Medium, Low) of content, colour and local patterns: "
-        "from the Cascade paper's Table 1, or * measured."
-    )
+    legend = "Levels (High, Medium, Low) of content, colour and local patterns, measured on ten pairs."
     return "\n".join([*lines, "", legend])
 
 
