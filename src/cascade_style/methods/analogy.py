@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import ClassVar, Literal
 
 import torch
@@ -14,6 +15,7 @@ from ..nn.vgg import PIXELS, Features
 from ..ops.fields import comparable, enlarged, exhaustive, refine, tinted, vote
 from ..ops.resample import Size, at_most, finer_detail, resize, size_of, workable
 from ..ops.rows import squared_distance
+from .even import Even
 from .optimize.descent import LBFGS
 from .sharing import Sharing
 from .tints import Tints
@@ -50,6 +52,8 @@ class Analogy(Sharing):
     """With a tint, each level matches the colours that the deeper one found, made even, and not one map's."""
     detail: float | None = Field(None, ge=0, le=2)
     """How much is added of the content's detail that is finer than the patches, and would be lost in their mean."""
+    even: float | None = Field(None, ge=0, le=1)
+    """How far blots are taken out of plain grounds, such as a sky, where one match gives way to another."""
 
     @property
     def mixes_styles(self) -> bool:
@@ -134,4 +138,6 @@ class Analogy(Sharing):
         if self.detail:
             coarse = resize(painted, workable(small.size, 0.5))
             painted = painted + self.detail / max(1.0, job.strength) ** 2 * finer_detail(job.content.pixels, coarse)
+        if self.even:
+            painted = Even(amount=self.even).apply(replace(job.after(painted), strength=1.0), context)
         return job.content.pixels.lerp(painted, job.style_share)
