@@ -11,9 +11,11 @@ from cascade_style.video.clip import accurate
 SCENE, STYLE = np.asarray(example("palace", (384, 256))), EXAMPLES / "cafe.jpg"
 
 
-def write(path, frames, times=None, pixel_format="yuv444p", sound=None, rotation=0, matrix="ITU709", **tags):
+def write(
+    path, frames, times=None, pixel_format="yuv444p", sound=None, rotation=0, matrix="ITU709", options=None, **tags
+):
     with av.open(path, "w") as out:
-        stream = out.add_stream("libx264", 25, {"crf": "1", "profile": "high444"})
+        stream = out.add_stream("libx264", 25, {"crf": "1", **(options or {})})
         codec = stream.codec_context
         (codec.height, codec.width), codec.pix_fmt = frames[0].shape[:2], pixel_format
         codec.time_base = stream.time_base = Fraction(1, 1000)

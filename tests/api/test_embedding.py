@@ -61,13 +61,14 @@ def test_a_stylizers_mistakes_are_found_when_it_is_made(style):
             cs.Stylizer(style, **options)
 
 
-def test_frames_are_those_of_the_video_command_and_come_one_by_one(folder):
+def test_frames_are_those_of_the_video_command_and_can_come_one_by_one(folder):
     write("in.mp4", pan(4))
     cs.stylize_video("in.mp4", STYLE, "fast", output="out.mp4")
     source, stylizer = iter(pixels("in.mp4") / 255), cs.Stylizer(STYLE, "fast")
-    frames = stylizer.frames(source)
+    assert np.abs(255 * np.stack(list(stylizer.frames(pixels("in.mp4") / 255))) - pixels("out.mp4")).mean() < 6
+    frames = stylizer.frames(source, ahead=0)
     steady = np.stack([next(frames) for _ in range(3)])
-    assert len(list(source)) == 1 and np.abs(255 * steady - pixels("out.mp4")[:3]).mean() < 8
+    assert len(list(source)) == 1
     apart = np.stack([stylizer(frame) for frame in pan(3)])
     flicker = [np.abs(x[1:, :, :-3] - x[:-1, :, 3:]).mean() for x in (steady, apart)]
     assert flicker[0] < flicker[1] / 2

@@ -136,7 +136,8 @@ class Run:
         side = min(_STYLE_SIDE if is_photographic(self.method) else wanted, max(source.size))
         return prepared_style(source, fitted(source.size, side), self.profile, self.context.device)
 
-    def job(self) -> Job:
+    def job(self, whole: bool = False) -> Job:
+        """With `whole`, it takes no notice of `only`."""
         plan, options, device = self.plan, self.plan.options, self.context.device
         self._load_networks()
         for notice in plan.notices:
@@ -175,7 +176,7 @@ class Run:
         if plan.doodle and options.strength:
             canvas = Picture(doodle_canvas(job, self.context.generator("doodle")), None, content.masks)
             job = replace(job, content=canvas, original=canvas)
-        if plan.only and options.strength:
+        if plan.only and options.strength and not whole:
             job = with_only(
                 job, plan.only, plan.content.name, self.method.keeps_photograph and not self.method.work_size
             )

@@ -12,6 +12,7 @@ from ..core.picture import Picture
 from ..core.subject import subject_of
 from ..errors import StyleError
 from ..io.read import PictureLike, open_picture
+from ..io.sizes import Size
 from ..io.source import Source
 from ..io.write import Output
 from ..ops.cutout import filled
@@ -20,16 +21,17 @@ from .devices import choose_device, on_device
 from .pictures import to_picture
 
 Part = Literal["subject", "background"] | Source
+NO_SUBJECT = "no subject stands clear of its background; paint a mask, and give it to --only"
 
 
 def _subject(content: Picture, name: str) -> Tensor:
     if (share := subject_of(content)) is None:
-        raise StyleError(f"{name}: no subject stands clear of its background; paint a mask, and give it to --only")
+        raise StyleError(f"{name}: {NO_SUBJECT}")
     return share
 
 
-def _white_part(mask: Source, content: Picture) -> Tensor:
-    picture = to_picture(replace(mask, profile=None), content.size, None, content.pixels.device)
+def white_part(mask: Source, size: Size, device: torch.device) -> Tensor:
+    picture = to_picture(replace(mask, profile=None), size, None, device)
     share = luma(picture.pixels)[0] * (1 if picture.alpha is None else picture.alpha)
     share = share.sub_(0.06).div_(0.88).clamp_(0, 1)  # What compression leaves near black and white is neither.
     if not share.max() > 0.5:
@@ -43,7 +45,7 @@ def with_only(job: Job, part: Part, name: str, keeps_pixels: bool) -> Job:
     A method that `keeps_pixels` in their places need not have it painted out too.
     """
     content = job.content
-    share = _white_part(part, content) if isinstance(part, Source) else _subject(content, name)
+    share = white_part(part, job.size, content.pixels.device) if isinstance(part, Source) else _subject(content, name)
     share = share.neg_().add_(1) if part == "background" else share
     pixels = content.pixels if keeps_pixels else filled(content.pixels, share[None])
     alone = Picture(pixels, share if content.alpha is None else share * content.alpha, content.masks)

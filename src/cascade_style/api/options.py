@@ -130,7 +130,7 @@ class Options(BaseModel):
 
 
 def refuse_for_frames(given: dict[str, Any]) -> None:
-    for name in ("content_mask", "style_mask", "auto_masks", "region", "init", "only"):
+    for name in ("content_mask", "style_mask", "auto_masks", "region", "init"):
         value = given.get(name)
         if not (value is None or value is False or (isinstance(value, list | tuple) and not value)):
             raise StyleError(f"--{name.replace('_', '-')} belongs to one picture, and a video moves")

@@ -1,10 +1,12 @@
 """A style and a recipe, made ready once for many pictures."""
 
-from collections.abc import Callable, Iterable, Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack, overload
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -79,9 +81,25 @@ class Stylizer:
         made = torch.stack([torch.from_numpy(x.pixels).permute(2, 0, 1) for x in results]) if len(picture) else picture
         return (made if picture.is_floating_point() else made.mul(255).round()).to(picture.device, picture.dtype)
 
-    def frames(self, frames: Iterable[PictureLike]) -> Iterator[Result]:
-        """Yield a result for each frame as it comes, held steady as in `stylize_video`. It needs the video extra."""
-        from .shots import steady
+    def frames(self, frames: Iterable[PictureLike], ahead: int = 40) -> Iterator[Result]:
+        """Yield a result for each frame, held steady as in `stylize_video`. It needs the video extra.
+
+        It reads up to `ahead` frames beyond the one that is due; give 0 for a live source.
+        """
+        from .frames.steady import Steady
 
         refuse_for_frames(self._options)
-        return steady((open_picture(frame, "frame") for frame in frames), partial(self._run, auto_masks=False))
+        if not isinstance(ahead, int) or ahead < 0:
+            raise StyleError(f"ahead: should be a whole number from 0, not {ahead!r}")
+
+        def read() -> Iterator[Source]:  # A frame is copied, as the caller may fill the same array again.
+            return (source.shrunk(max(source.size)) for source in (open_picture(x, "frame") for x in frames))
+
+        def results(sources: Iterator[Source]) -> Iterator[Result]:
+            for first in sources:
+                run = self._run(first, auto_masks=False)
+                again = read if isinstance(frames, Sequence | Tensor | np.ndarray) else None
+                for x in Steady(run, ahead)(itertools.chain([first], sources), again):
+                    yield Result(x.pixels, x.alpha, x.source.depth, run.profile, run.metadata, run.notices)
+
+        return results(read())

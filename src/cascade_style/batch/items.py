@@ -12,8 +12,8 @@ from pathlib import Path
 
 from ..caching import digest
 from ..errors import StyleError, suggestion
-from ..io import cube, formats
 from ..io.files import open_input
+from ..io.folders import pictures_in
 from ..styles import built_in, located
 
 COLUMNS = ("content", "style", "content_mask", "style_mask", "output")
@@ -34,32 +34,6 @@ class Item:
     @property
     def inputs(self) -> list[Path]:
         return [path for path in (self.content, self.style, self.content_mask, self.style_mask) if path]
-
-
-def _is_picture(path: Path) -> bool:
-    """Go by its name or its first bytes, whether or not we can read that kind: one that we cannot must be reported."""
-    if formats.named_as_picture(path.name):
-        return not path.is_dir()
-    with suppress(StyleError):
-        if path.is_file():  # Opening a pipe would wait for ever.
-            with open_input(path) as file:
-                return formats.format_of(file.read(formats.HEAD)) is not None
-    return False
-
-
-def pictures_in(path: Path, cubes: bool = False) -> list[Path]:
-    """Return a file, or the pictures directly in a folder, passing over hidden files and other kinds."""
-    if not path.is_dir():
-        open_input(path).close()
-        return [path]
-    try:
-        shown = sorted(each for each in path.iterdir() if not each.name.startswith("."))
-        found = [each for each in shown if _is_picture(each) or (cubes and cube.is_cube(each) and not each.is_dir())]
-    except OSError as error:
-        raise StyleError(f"{path}: cannot be read: {error.strerror}") from error
-    if not found:
-        raise StyleError(f"{path}: there are no pictures in this folder")
-    return found
 
 
 def every_pair(contents: Path, styles: Path) -> list[Item]:

@@ -10,15 +10,13 @@ import torch
 
 from ..api.engine import Run
 from ..api.plan import plan
-from ..core.sight import sights
+from ..api.tables import one_table
 from ..errors import StyleError
 from ..io import profiles
 from ..io.cube import Cube, Space, cube_text, parse_cube
 from ..io.read import open_file, open_style
 from ..io.source import Source
-from ..methods import Look
-from ..ops.lut import Lut, fit_lut
-from ..ops.rows import as_rows
+from ..ops.lut import Lut
 from ..ops.sampling import thinned
 
 _MOST_FRAMES, _SIDE = 32, 512
@@ -42,11 +40,7 @@ def _fitted(runs: list[Run]) -> Lut:
     first = runs[0]
     for run in runs:
         run.context = first.context  # It may have gone back to the CPU.
-    jobs = [run.job() for run in runs]
-    if isinstance(first.method, Look) and not first.plan.options.keep_colors:
-        return first.method.table_for(sights([job.content for job in jobs], first.context), jobs[0], first.context)
-    made = [run.finish(job, run.method.run(job, run.context)) for run, job in zip(runs, jobs, strict=True)]
-    return fit_lut(torch.cat([as_rows(job.content.pixels) for job in jobs]), torch.cat(list(map(as_rows, made))))[0]
+    return one_table(first, [run.job() for run in runs])
 
 
 def one_look(contents: list[Path], style: Path, options: dict[str, Any]) -> tuple[Cube, bytes]:

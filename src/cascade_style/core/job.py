@@ -123,6 +123,10 @@ class Job:
     """A table that was given in place of styles."""
     untouched: Untouched | None = None
     """What the result is laid on. Methods need not heed it."""
+    origin: tuple[int, int] = (0, 0)
+    """The row and column of a scene at which a frame lies. A grain that is laid from there moves with the scene."""
+    held: tuple[Tensor, Tensor] | None = None
+    """Paint from an earlier frame, and a small map of where it still fits. An optimiser starts from it."""
     fitted: Fitted = field(default_factory=Fitted)
     """Statistics of another frame, from `Method.fit`, to use in place of the content's own."""
 
@@ -143,7 +147,12 @@ class Job:
     def resized(self, size: Size) -> "Job":
         content = self.content.resized(size)
         original = content if self.original is self.content else self.original.resized(size)
-        return replace(self, content=content, original=original)
+        return replace(
+            self,
+            content=content,
+            original=original,
+            origin=(self.origin[0] * size[0] // self.size[0], self.origin[1] * size[1] // self.size[1]),
+        )
 
     def after(self, pixels: Tensor) -> "Job":
         """Return the job of the stage after one that gave these pixels (Cascade Style Transfer, Eq. 1)."""

@@ -103,24 +103,32 @@ def _framed(cells: Tensor, size: Size) -> tuple[tuple[slice, slice], tuple[slice
     return (rows, columns), (down, across)
 
 
-def subject_of(content: Picture) -> Tensor | None:
-    """Return the subject's `(H, W)` share of each pixel, or None if no subject stands clear of the rest."""
+def subject_of(content: Picture, near: Tensor | None = None) -> Tensor | None:
+    """Return the subject's `(H, W)` share of each pixel, or None if no subject stands clear of the rest.
+
+    `near` is a rough map of it, of any size, such as an earlier frame gave.
+    """
     small = content.resized(workable(at_most(content.size, _SMALL_SIDE))).pixels
     seen = load_dino(small.device)(resize(small, workable(content.size, _SEEN_SIDE / max(content.size))))
     features, attention = (x.cpu() for x in seen)
     people = heads(features).view(1, *size_of(features))
     is_portrait = bool(people.mean() > _PORTRAIT)
-    if (cells := subject_cells(features, attention, is_portrait)) is None:
+    cells = (
+        subject_cells(features, attention, is_portrait)
+        if near is None
+        else resize(near[None], size_of(features), "bilinear")
+    )
+    if cells is None or cells.max() <= 0.5:
         return None
-    near, part = _framed(cells, size_of(small))
+    close, part = _framed(cells, size_of(small))
     pixels, odds = small[:, *part], torch.full((1, *size_of(small)), _NO)
     tiles = (3, 2) if pixels.shape[1] > pixels.shape[2] else (2, 3)
     found = _outlined(
-        cells[:, *near], people[:, *near] * is_portrait, resize(pixels, (tiles[0] * TILE, tiles[1] * TILE))
+        cells[:, *close], people[:, *close] * is_portrait, resize(pixels, (tiles[0] * TILE, tiles[1] * TILE))
     )
     if found is None:
         return None
     odds[:, *part] = resize(found, size_of(pixels))
-    if not (is_portrait or stands_clear(features, small.cpu(), odds[0] > 0)):
+    if not (is_portrait or near is not None or stands_clear(features, small.cpu(), odds[0] > 0)):
         return None
     return Matte.of(odds, small.cpu())(content.pixels)

@@ -6,7 +6,7 @@ from pathlib import PurePath
 HEAD = 64
 """The bytes to give."""
 READ = "JPEG", "PNG", "TIFF", "WebP", "AVIF", "HEIC", "GIF", "BMP"
-RAW = "camera raw"
+RAW, VIDEO = "camera raw", "video"
 _SIGNATURES = {
     RAW: rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILMCCD-RAW|....ftypcrx |II....HEAPCCDR|FOVb|\0MRM|........IIII.waR",
     "JPEG": rb"\xff\xd8",
@@ -17,6 +17,8 @@ _SIGNATURES = {
     "HEIC": rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1)",
     "GIF": rb"GIF8[79]a",
     "BMP": rb"BM.{12}[\x0c-\x7c]\0\0\0",
+    VIDEO: rb"....(ftyp|moov|mdat|wide)|(....)?G@[\0\x11]|"
+    rb"\x1aE\xdf\xa3|RIFF....AVI |FLV\x01|OggS|\0\0\x01\xba|0&\xb2u|YUV4MPEG",
     "Photoshop": rb"8BPS",
     "JPEG XL": rb"\xff\x0a|\0\0\0\x0cJXL ",
     "JPEG 2000": rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51",
@@ -50,6 +52,8 @@ def refusal(kind: str | None) -> str:
     """Say why a file of this kind, which is not one of `READ`, cannot be used."""
     if kind == RAW:
         return "this is camera raw, which is not read; develop it, and export a 16-bit TIFF"
+    if kind == VIDEO:
+        return "this is a video; style it with `cascade-style video`"
     if kind:
         return f"this is a {kind} picture, which is not read; export it as PNG or TIFF"
     return f"not a picture in a known format ({', '.join(READ[:-1])} or {READ[-1]})"

@@ -21,6 +21,10 @@ from .sizes import Size, fitted
 _MOST_SIZES = 4
 
 
+class Blank(StyleError):
+    """A picture is wholly transparent."""
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """A decoded picture. Pass it to several runs, and what they work out from it as a style is worked out once."""
@@ -107,7 +111,7 @@ def _integers(name: str, image: pyvips.Image) -> pyvips.Image:
 
 def _alpha(name: str, band: pyvips.Image) -> pyvips.Image | None:
     if band.max() == 0:
-        raise StyleError(f"{name}: the picture is wholly transparent")
+        raise Blank(f"{name}: the picture is wholly transparent")
     return None if band.min() == _white(band) else band.cast("float") / _white(band)
 
 

@@ -87,3 +87,23 @@ def fit_lut(before: Tensor, after: Tensor, side: int = SIDE, smoothness: float =
     lut = Lut((plain + (plain - x.mean(0)) @ change[:3] + change[3] + bend.permute(1, 2, 3, 0)).clamp(0, 1))
     checked = thinned(len(before), 4 * _SAMPLES + 1, before.device)
     return lut, (lut(before[checked].cpu()) - after[checked].cpu()).abs().mean(1)
+
+
+def eased(lut: Lut, colors: Tensor, steepest: float) -> Lut:
+    """Return the nearest table, for these `(N, 3)` colours, that magnifies no difference much past `steepest`."""
+    goal, side = lut.table, len(lut.table)
+    cells, weights = _corners(colors[thinned(len(colors), _SAMPLES, colors.device)].cpu(), side)
+    used = torch.bincount(cells.flatten(), weights.flatten(), side**3).view(side, side, side, 1)
+    hold, table = 0.002 + 0.2 * (used / (used + 10)), goal
+
+    def pull(steps: list[Tensor]) -> Tensor:
+        edges = [torch.zeros_like(goal.narrow(dim, 0, 1)) for dim in range(3)]
+        return -torch.stack([x.diff(dim=i, prepend=edges[i], append=edges[i]) for i, x in enumerate(steps)]).sum(0)
+
+    def steps(x: Tensor) -> list[Tensor]:
+        return [x.diff(dim=dim) for dim in range(3)]
+
+    for _ in range(6):  # Too long steps are shortened, and the table whose steps are nearest to those is found.
+        allowed = [x / (x.norm(dim=3, keepdim=True) * (side - 1) / steepest).clamp(min=1) for x in steps(table)]
+        table = conjugate_gradients(lambda t: hold * t + pull(steps(t)), hold * goal + pull(allowed), table, 1e-6, 15)
+    return Lut(table.clamp(0, 1))

@@ -1,52 +1,34 @@
-"""Read a clip's frames, upright and in RGB."""
+"""What is known of a moving picture, whether it is a file or a folder of frames."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import numpy as np
-from av.container import InputContainer
-from numpy.typing import NDArray
 
 from ..errors import StyleError
 from ..io.color import HLG, PQ
-from ..io.files import open_input
-from ..io.hdr import to_standard
-from ..io.sizes import Size, check_size
+from ..io.sizes import Size
+from ..io.source import Blank, Source
+from ..ops.motion import Pixels
 
-Pixels = NDArray[np.float32]
-BT709, UNSPECIFIED, _BT601, LIMITED, FULL = 1, 2, 6, 1, 2
-# FFmpeg would follow a playlist to other files and hosts, so only plain containers are read.
-_CONTAINERS = "mov,mp4,m4a,3gp,3g2,mj2,matroska,webm,avi,mpegts,mpeg,flv,ogg,asf,gif,mxf,dv,yuv4mpegpipe"
-
-
-def _fraction(ratio: av.AVRational | Fraction | int) -> Fraction:
-    return Fraction(ratio.numerator, ratio.denominator)
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[InputContainer]:
-    with open_input(path) as file:
-        try:
-            with av.open(
-                file, "r", options={"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
-            ) as container:
-                yield container
-        except (av.FFmpegError, OSError) as error:
-            raise StyleError(f"{path}: not a video in a known format, or truncated or damaged") from error
+BT709, _BT601, LIMITED, FULL = 1, 6, 1, 2
+Time = float | str | None
 
 
 @dataclass(frozen=True)
 class Color:
     """How YUV stands for colour, in H.273's numbers."""
 
-    matrix: int
-    range: int
-    primaries: int
-    transfer: int
+    matrix: int = BT709
+    range: int = LIMITED
+    primaries: int = BT709
+    transfer: int = BT709
 
     @property
     def hdr(self) -> bool:
@@ -57,88 +39,87 @@ class Color:
         named = {BT709: "ITU709", 4: "FCC", 5: "ITU601", _BT601: "ITU601", 7: "SMPTE240M", 9: "BT2020", 10: "BT2020"}
         return named.get(self.matrix, "ITU709" if min(size) > 576 or max(size) >= 1280 else "ITU601")
 
-
-@dataclass(frozen=True)
-class Clip:
-    path: Path
-    stored: Size
-    turns: int
-    """Quarter turns, anticlockwise, that bring it upright."""
-    color: Color
-    time_base: Fraction
-    rate: Fraction
-    aspect: Fraction
-    """A stored pixel's width over its height."""
-    frames: int
-    """About how many."""
-    subtitled: bool
-
-    @classmethod
-    def open(cls, path: Path) -> "Clip":
-        with opened(path) as container:
-            if not container.streams.video:
-                raise StyleError(f"{path}: there is no video in this file")
-            stream = container.streams.video[0]
-            check_size(str(path), stream.codec_context.width, stream.codec_context.height)
-            first = next(container.decode(stream), None)
-            if first is None:
-                raise StyleError(f"{path}: the video has no frames")
-            color = Color(first.colorspace, first.color_range, first.color_primaries, first.color_trc)
-            if first.format.is_rgb or first.format.has_palette:
-                color = Color(BT709, LIMITED, BT709, BT709)
-            rate = _fraction(stream.average_rate or stream.guessed_rate or 25)
-            count = stream.frames or round((container.duration or 0) / av.time_base * rate)
-            aspect, time_base = _fraction(stream.sample_aspect_ratio or 1), _fraction(stream.time_base or 1 / rate)
-            return cls(
-                path,
-                (first.height, first.width),
-                round(first.rotation / 90) % 4,
-                color,
-                time_base,
-                rate,
-                aspect,
-                max(1, count),
-                bool(container.streams.subtitles),
-            )
-
-    def turned(self, size: Size) -> Size:
-        return (size[1], size[0]) if self.turns % 2 else size
-
-    @property
-    def size(self) -> Size:
-        return self.turned(self.stored)
-
-    def read(self) -> Iterator[av.VideoFrame]:
-        """Yield the frames, each with a timestamp later than the last."""
-        with opened(self.path) as container:
-            stream, last = container.streams.video[0], None
-            stream.codec_context.thread_type = "AUTO"
-            for frame in container.decode(stream):
-                if frame.pts is None or (last is not None and frame.pts <= last):
-                    frame.pts = 0 if last is None else last + max(1, round(1 / self.rate / self.time_base))
-                last = frame.pts
-                yield frame
-
-    def pixels(self, frame: av.VideoFrame, size: Size) -> Pixels:
-        """Return `(H, W, 3)` from 0 to 1."""
-        height, width = self.turned(size)
-        deep = self.color.hdr or frame.format.components[0].bits > 8
-        rgb: NDArray = frame.reformat(
-            width,
-            height,
-            "rgb48le" if deep else "rgb24",
-            self.color.matrix_for(self.stored),
-            interpolation=accurate(),
-            src_color_range=FULL if self.color.range == FULL or frame.format.is_rgb else LIMITED,
-            dst_color_range=FULL,
-        ).to_ndarray()
-        rgb = np.ascontiguousarray(np.rot90(rgb, self.turns))
-        return (
-            to_standard(rgb, self.color.transfer) if self.color.hdr else rgb * np.float32(1 / (65535 if deep else 255))
-        )
+    def written(self, size: Size) -> "Color":
+        """Keep the range and matrix, and tag the matrix that was assumed if there was none. HDR becomes Rec. 709."""
+        span = FULL if self.range == FULL else LIMITED
+        if self.hdr:
+            return Color(range=span)
+        assumed = BT709 if self.matrix_for(size) == "ITU709" else _BT601
+        return Color(assumed if self.matrix in (0, 2, 3) else self.matrix, span, self.primaries, self.transfer)
 
 
 def accurate() -> int:
     """Return the scaler's flags. Its quick path is darker by a level or two."""
     flags = av.video.reformatter.Interpolation
     return flags.BICUBIC | flags.ACCURATE_RND | flags.FULL_CHR_H_INT
+
+
+def seconds(time: float | str, name: str) -> Fraction:
+    """Read seconds, M:SS or H:MM:SS.
+
+    >>> float(seconds("1:02.5", "--start")), float(seconds(0.1, "--end"))
+    (62.5, 0.1)
+    """
+    text = f"{time:f}" if isinstance(time, int | float) else str(time).strip()
+    if not re.fullmatch(r"((\d{1,9}:)?\d{1,9}:(?=[0-5]?\d(\.|$)))?(\d{1,9}(\.\d{0,9})?|\.\d{1,9})", text):
+        raise StyleError(f"{name} {time}: expected seconds, such as 4.5, or M:SS, such as 1:30")
+    return sum((Fraction(part) * 60**power for power, part in enumerate(reversed(text.split(":")))), Fraction())
+
+
+class Span(NamedTuple):
+    """Seconds from the clip's beginning. It has the frames that begin at `start` or later, and before `end`."""
+
+    start: Fraction = Fraction()
+    end: Fraction | float = math.inf
+
+    @classmethod
+    def of(cls, start: Time, end: Time) -> "Span":
+        span = cls(seconds(start or 0, "--start"), math.inf if end is None else seconds(end, "--end"))
+        if span.end <= span.start:
+            raise StyleError(f"--end {end}: must be later than the start")
+        return span
+
+    def refusal(self, path: Path) -> StyleError:
+        where = "" if self == Span() else " from --start on" if self.end == math.inf else " between --start and --end"
+        return StyleError(f"{path}: the video has no frames{where}")
+
+
+class Timed(NamedTuple):
+    """A frame, with its start and length in the clip's time base."""
+
+    pts: int
+    duration: int
+    convert: Callable[[Size], tuple[Pixels, Pixels | None]]
+
+    def pixels(self, size: Size, profile: bytes | None) -> tuple[Pixels, Pixels | None]:
+        return self.convert(size)
+
+
+def still_pixels(opening: Callable[[], Source], size: Size) -> tuple[Pixels, Pixels | None]:
+    """Read a frame as a still is read. Unlike a still, it may be wholly transparent."""
+    try:
+        return opening().pixels(size, None)
+    except Blank:
+        return np.ones((*size, 3), np.float32), np.zeros(size, np.float32)
+
+
+@dataclass(frozen=True)
+class Clip:
+    read: Callable[[], Iterator[Timed]]
+    """Yield the frames of the span, upright, each with a later timestamp than the last."""
+    files: list[Path]
+    size: Size
+    time_base: Fraction
+    rate: Fraction
+    frames: int
+    """About how many."""
+    transparent: bool
+    color: Color = Color()
+    """What to write."""
+    aspect: Fraction = Fraction(1)
+    """A pixel's width over its height."""
+    origin: Fraction | None = None
+    """For a file, the time in it at which the output begins."""
+    notices: tuple[str, ...] = ()
+    mended: bool = False
+    """It was interlaced or mirrored."""

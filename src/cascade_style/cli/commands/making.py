@@ -160,14 +160,31 @@ def batch(
 
 
 def video(
-    video: Path, style: Path, /, *, output: Output, overwrite: Overwrite = False, options: VideoFlags = None
+    video: Path,
+    style: Path,
+    /,
+    *,
+    output: Output,
+    start: str | None = None,
+    end: str | None = None,
+    fps: float | None = None,
+    overwrite: Overwrite = False,
+    options: VideoFlags = None,
 ) -> None:
     """Style a clip, keeping its sound and timing. Run it again to carry on after an interruption.
 
     Parameters
     ----------
+    video
+        A video, an animated GIF, WebP or PNG, or a folder of frames.
     output
-        An .mp4, .mov or .mkv file.
+        An .mp4, .mov, .mkv, .webm or .gif file, or a folder for the frames.
+    start
+        Where to begin, in seconds or as M:SS.
+    end
+        Where to stop.
+    fps
+        Frames a second, for a folder of frames. Default: 25.
     """
     from ...video.run import stylize_video
 
@@ -176,6 +193,9 @@ def video(
             video,
             style,
             output=output,
+            start=start,
+            end=end,
+            fps=fps,
             overwrite=overwrite,
             on_progress=lambda f: show(f, "video"),
             on_notice=say,

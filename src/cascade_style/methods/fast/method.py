@@ -1,5 +1,6 @@
 from dataclasses import replace
 from functools import partial
+from operator import add
 from typing import ClassVar
 
 import torch
@@ -82,7 +83,7 @@ class Fast(FeedForward):
         """Lay the style's grain where the picture is flat: there, nothing else would tell one patch from another."""
         grey, size = luma(start), size_of(start)
         busy = _coarse((grey - F.pad(grey[:, :-2, :-2], (2, 0, 2, 0), "replicate")).abs_(), 1.5)
-        for dim, length, at in zip((1, 2), size, forward.origin, strict=True):
+        for dim, length, at in zip((1, 2), size, map(add, forward.origin, forward.job.origin), strict=True):
             grain = grain.index_select(dim, torch.arange(at, at + length, device=start.device) % grain.shape[dim])
         return start + grain * resize(self.grain * _strength(forward.job) * (-busy / 0.025).exp(), size, "bilinear")
 

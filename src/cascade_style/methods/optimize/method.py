@@ -185,7 +185,7 @@ class Optimize(Method):
         key, store = cache(lambda: context.key(job, self.table(), "unfinished")), context.store
         saved = {name: x.to(context.device) for name, x in (store.get(key) or {}).items()}
         resume_at, carried = int(saved.pop("level", 0)), saved.pop("carried", None)
-        task, pooled = self.prepared(job, context), replace(context, pooling=self.pooling)
+        task, pooled = self.prepared(replace(job, held=None), context), replace(context, pooling=self.pooling)
 
         def offer(index: int, entering: Tensor | None, state: State) -> None:
             extra = {"level": torch.tensor(index)} | ({} if entering is None else {"carried": entering})
@@ -197,6 +197,9 @@ class Optimize(Method):
                 continue
             small = task.resized(level.size)
             carried = carried if saved else self._entering(index, carried, small, context)
+            if job.held and carried is not None and (level.size != job.size or not index):
+                paint, share = (resize(x, level.size, "bilinear") for x in job.held)
+                carried = resize(carried, level.size).lerp(paint, share)
             bound = self.variable.bind(small, carried)
             descent, saved = self._descent(bound, saved), {}
             value = level.descend(small, bound, descent, self.averaging, pooled, partial(offer, index, carried))
