@@ -131,7 +131,7 @@ def test_only_follows_a_subject_between_the_frames_where_it_is_outlined(part, mo
     made = np.stack(list(cs.Stylizer(STYLE, Speckled(), only=part).frames(frames)))
     changed = np.abs(made - frames / 255).max(3) > 0.002
     assert (changed != (masks if part == "subject" else ~masks)).mean((1, 2)).max() < 0.03
-    monkeypatch.setattr(parts, "subject_of", lambda picture: None)
+    monkeypatch.setattr(parts, "subject_of", lambda picture, near: None)
     with pytest.raises(cs.StyleError, match="no subject"):
         list(cs.Stylizer(STYLE, "color", only=part).frames(frames[:2]))
 

@@ -49,7 +49,7 @@ def projected(camera: Camera, size: Size) -> Pixels:
 
 
 def sampled(x: NDArray, places: Pixels, interpolation: int = cv2.INTER_LINEAR) -> Pixels:
-    found = cv2.remap(x, places, None, interpolation, borderMode=cv2.BORDER_REPLICATE)
+    found = cv2.remap(x, places, None, interpolation, borderMode=cv2.BORDER_REFLECT)
     return found.reshape(*places.shape[:2], *x.shape[2:])
 
 

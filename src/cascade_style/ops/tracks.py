@@ -96,7 +96,9 @@ class Track:
             ours = error(base + offset)
         across, down = _slopes(offset)
         whole = ramp(blurred(lengths(across) + lengths(down), 1), _TORN, _WHOLE)
+        smeared = ramp(blurred(whole, 3), 0.45, 0.2)  # Every outline is a thin tear. A wide one is a ground drawn out.
         ours, cameras = (ramp(x - slack, _FAILS, _FITS) for x in (ours, cameras))
+        ours *= 1 - 0.9 * smeared
         inside, cameras_inside = (
             ramp((_depth(x) + 1) / (_depth(grid(self.size)) + 1), 0.3, 0.9) for x in (base + offset, base)
         )

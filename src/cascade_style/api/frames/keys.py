@@ -123,18 +123,22 @@ class Extra(Keys):
     """More key frames within a stretch, for what neither of its ends shows, such as a face that turns."""
 
     def __init__(self, stretch: Stretch, least: int) -> None:
-        super().__init__(iter([seen for seen, _ in stretch]), least, max(1, (len(stretch) + 1) // 2))
-        self._shown, self._least = {seen: between.fit for seen, between in stretch}, least
+        least = math.ceil(len(stretch) / max(1, round(len(stretch) / least)))  # So that no short one is left over.
+        super().__init__(iter([seen for seen, _ in stretch]), least, len(stretch))
+        self._shown, self._most = {seen: between.fit for seen, between in stretch}, self._shorter(len(stretch))
         self.needed = not all(self._passes(fit, len(stretch)) for fit in self._shown.values())
 
+    def _shorter(self, gap: int) -> int:
+        return max((gap + 1) // 2, self._least if gap > self._least else 1)
+
     def _passes(self, fit: Pixels, gap: int) -> bool:
-        return gap <= max(1, self._least // 3) or _holes(fit) <= (_MOST_HOLES if gap > 1.4 * self._least else _GAPING)
+        return gap <= max(1, self._least // 3) or _holes(fit) <= (_MOST_HOLES if gap > self._least else _GAPING)
 
     def _chosen(self, since: list[Track]) -> Stretch:
         stretch: Stretch = []
         for seen, between in self._backwards(since):
             if not self._passes(np.maximum(between.fit, self._shown[seen]), len(since)):
-                self._most = (len(since) + 1) // 2
+                self._most = self._shorter(len(since))
                 return self._chosen(since[: self._most])
             stretch.append((seen, between))
         return stretch[::-1]

@@ -20,13 +20,13 @@ from .keys import Between, Extra, Keys, Seen, Stretch, seen_in
 from .shots import THUMBNAIL, Frame, State, Styled
 
 Paint = Callable[[Pixels], Pixels]
-_STEPS_A_FRAME = 1.3
+_STEPS_A_FRAME = 1.0
 """What painting may cost, in steps at the frame's size, for each frame of a shot in which everything moves."""
 _RESAMPLING, _STRETCH = 0.1, math.log(1.2)
 """The wear of resampling paint once, and the stretch that wears it out."""
 _DISSOLVE = 10
 """The fewest frames over which worn paint gives way to new."""
-_DRIFT = 1.0
+_DRIFT = 0.2
 """How far a shot's palette goes before the statistics that were taken of it no longer serve."""
 
 
@@ -147,7 +147,7 @@ class Painter:
     def shot(self, frames: Iterator[Frame], state: State) -> Iterator[Styled]:
         """A `state` is that of the first frame, which is then not painted again."""
         easel, size = self._easel, self._run.size
-        least = max(3, math.ceil(self._run.steps / area(size) / _STEPS_A_FRAME))
+        least = max(4, math.ceil(self._run.steps / area(size) / _STEPS_A_FRAME))
         shot = seen_in(frames, size, state.get("origin"))
         seen, keys = next(shot), Keys(shot, least, self._most)
         self._fitted, self._fitted_on = {}, state.get("fitted_on", np.empty(0, np.float32))

@@ -1,7 +1,7 @@
 """Follow the part that `only` names through a shot. A subject is outlined at key frames, and carried between them."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -10,22 +10,35 @@ import torch
 from ...core.subject import subject_of
 from ...io.source import Source
 from ...ops.cutout import Matte
-from ...ops.motion import Pixels, blurred, scaled
-from ...ops.tracks import faded
+from ...ops.motion import Pixels, blurred, grown, lengths, ramp, scaled
+from ...ops.tracks import Track, faded
 from ..only import white_part
 from .easel import Easel
-from .keys import Keys, seen_in, track_size
+from .keys import Keys, Stretch, seen_in, track_size
 from .shots import Frame, State
 
-_LEAST, _MOST = 6, 12
-"""Frames between outlines. A subject that enters is found no later than this."""
+_LEAST, _MOST = 3, 6
+"""Frames between outlines."""
+_LATE = 18
+"""A subject is found only once it is well in view. It is then followed back by up to this many frames."""
 _SAME = 0.5
 """The share of the subject that a new outline must cover, or it is of some other thing."""
+_STRAY = 0.1
+"""An outline that has this share of known background took that in by mistake, unless it has little else."""
+
+
+def _is_there(subject: Pixels) -> bool:
+    return bool(subject.mean() > 0.002)
+
+
+def _largest(subject: Pixels) -> Pixels:
+    _, labels = cv2.connectedComponents((subject > 0.5).view(np.uint8))
+    return subject * (labels == np.bincount(labels.ravel(), subject.ravel()).argmax())
 
 
 class Parts:
     def __init__(self, easel: Easel, most: int) -> None:
-        self._easel, self._run, self._most = easel, easel.run, min(most, _MOST)
+        self._easel, self._run, self._most, self._late = easel, easel.run, min(most, _MOST), min(most - 1, _LATE)
         self.found = isinstance(self._run.plan.only, Source)
         """Whether any frame has had the part."""
 
@@ -34,20 +47,25 @@ class Parts:
         assert isinstance(self._run.plan.only, Source)
         return white_part(self._run.plan.only, self._run.size, torch.device("cpu")).numpy()
 
-    def _outline(self, frame: Frame, carried: Pixels | None) -> Pixels:
-        """Return a small map of the subject: the same one as before, while that is in view."""
-        picture, size = self._easel.picture(frame.source.pixels(self._run.size, None)[0]), track_size(self._run.size)
+    def _outline(self, frame: Frame, near: Pixels | None = None) -> Pixels:
+        """Return a small map of the subject, or of the thing that a rough map points to."""
+        pixels, size = frame.source.pixels(self._run.size, None)[0], track_size(self._run.size)
+        rough = None if near is None else torch.from_numpy(near)
+        found = self._run.attempt(lambda: subject_of(self._easel.picture(pixels), rough))
+        if found is None:
+            return np.zeros(size, np.float32) if near is None else near
+        self.found = True
+        return scaled(found.cpu().numpy(), size)
 
-        def small(share: torch.Tensor | None) -> Pixels | None:
-            return None if share is None else scaled(share.cpu().numpy(), size)
-
-        found = small(subject_of(picture))
-        if carried is not None and carried.mean() > 0.002:
-            if found is None or (found * carried).sum() < _SAME * carried.sum():
-                found = small(subject_of(picture, torch.from_numpy(carried)))
-            found = carried if found is None else found
-        self.found |= found is not None
-        return np.zeros(size, np.float32) if found is None else found
+    def _followed(self, frame: Frame, last: Pixels, track: Track) -> Pixels:
+        """Keep to the same subject while it is in view. Background that has not moved does not join it."""
+        carried, found = track.carry(last) * ramp(track.fit, 0, 0.3), self._outline(frame)
+        moves = ramp(lengths(track.offset) * track.follows, 0.5, 1)
+        rest = found * (1 - ramp(track.clear, 0.2, 0.6) * (1 - grown(carried, 3)) * (1 - moves))
+        strays = _STRAY * found.sum() < rest.sum() < (1 - _STRAY) * found.sum()
+        if _is_there(carried) and (strays or (found * carried).sum() < _SAME * carried.sum()):
+            return self._outline(frame, carried)
+        return self._outline(frame, _largest(rest)) if strays else found
 
     def _with(self, frame: Frame, subject: Pixels) -> Frame:
         """Fit a rough map to the frame's own edges."""
@@ -66,7 +84,20 @@ class Parts:
         """Return a frame with its part, found with no regard to the others."""
         if isinstance(self._run.plan.only, Source):
             return self._part(frame, self._fixed)
-        return self._with(frame, self._run.attempt(partial(self._outline, frame, None)))
+        return self._with(frame, self._outline(frame))
+
+    def _through(self, stretch: Stretch, first: Pixels, final: Pixels) -> Iterator[Frame]:
+        for seen, (since, until, along) in stretch[:-1]:
+            old, new = (1 - along) * (since.fit + 0.01), along * (until.fit + 0.01)
+            yield self._with(seen.frame, faded(since.carry(first), until.carry(final), blurred(new / (old + new), 1)))
+        yield self._with(stretch[-1][0].frame, final)
+
+    def _trace_back(self, waiting: list[Stretch], subjects: list[Pixels]) -> None:
+        for index in reversed(range(1, len(waiting))):
+            (seen, between), key = waiting[index][0], waiting[index - 1][-1][0]
+            track = between.until.onto(key.pixels, seen.steps[1])
+            if _is_there(near := track.carry(subjects[index + 1]) * ramp(track.fit, 0, 0.3)):
+                subjects[index] = self._outline(key.frame, near)
 
     def shot(self, frames: Iterator[Frame], state: State) -> Iterator[Frame]:
         if isinstance(self._run.plan.only, Source):
@@ -76,16 +107,17 @@ class Parts:
         seen, keys = next(shot), Keys(shot, _LEAST, self._most)
         if "share" in state:
             subject, self.found = scaled(state["share"], track_size(self._run.size)) * np.float32(1 / 255), True
-            subject = 1 - subject if self._run.plan.only == "background" else subject
+            subjects = [1 - subject if self._run.plan.only == "background" else subject]
         else:
-            subject = self._run.attempt(partial(self._outline, seen.frame, None))
-        yield self._with(seen.frame, subject)
-        while stretch := keys.next(seen.pixels):
-            seen, last, track = stretch[-1][0], subject, stretch[-1][1].since
-            subject = self._run.attempt(partial(self._outline, seen.frame, track.carry(last) * track.fit))
-            for each, (since, until, along) in stretch[:-1]:
-                old, new = (1 - along) * (since.fit + 0.01), along * (until.fit + 0.01)
-                yield self._with(
-                    each.frame, faded(since.carry(last), until.carry(subject), blurred(new / (old + new), 1))
-                )
-            yield self._with(seen.frame, subject)
+            subjects = [self._outline(seen.frame)]
+        yield self._with(seen.frame, subjects[0])
+        waiting = list[Stretch]()
+        while (stretch := keys.next(seen.pixels)) or waiting:
+            if stretch:
+                seen, between = stretch[-1]
+                waiting.append(stretch)
+                subjects.append(self._followed(seen.frame, subjects[-1], between.since))
+            if _is_there(subjects[-1]):
+                self._trace_back(waiting, subjects)
+            while waiting and (not stretch or _is_there(subjects[-1]) or sum(map(len, waiting)) > self._late):
+                yield from self._through(waiting.pop(0), subjects.pop(0), subjects[0])
