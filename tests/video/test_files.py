@@ -150,6 +150,14 @@ def test_a_folder_is_read_in_the_order_of_its_numbers_and_keeps_other_files(fold
     assert "shot 12.png: this frame is 10 × 10" in refusal("video in s.png -o other.mp4")
 
 
+def test_frames_that_appear_during_a_run_are_left_alone(folder):
+    write("in.mp4", pan(2))
+    Path("out").mkdir()
+    notices = copy("in.mp4", "out", on_progress=lambda _: Path("out/frame-000001.png").write_text("theirs"))
+    assert "out-2" in notices and len(list(Path("out-2").iterdir())) == 2
+    assert [path.read_text() for path in Path("out").iterdir()] == ["theirs"]
+
+
 def test_a_gif_says_that_it_has_no_sound_and_has_no_frame_too_short_for_a_browser(folder):
     write("in.mov", pan(9), [0, 10, 20, 30, 40, 50, 60, 200, 210], sound="aac")
     assert "no sound" in copy("in.mov", "out.gif")

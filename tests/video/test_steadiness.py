@@ -111,6 +111,14 @@ def test_an_eased_table_magnifies_noise_less_and_leaves_a_gentle_one_alone():
     assert (eased(gentle, ramp, 1.8).table - gentle.table).abs().max() < 1e-4
 
 
+def test_a_steep_grade_does_not_turn_ripples_into_blocks():
+    ramp = np.linspace(110, 140, 192)[None, :, None] + np.zeros((128, 1, 3))
+    blocks = np.kron(np.random.default_rng(0).integers(0, 2, (16, 24)), np.ones((8, 8)))[..., None]
+    frame, stylizer = np.uint8(ramp + blocks), cs.Stylizer(STYLE, "color")
+    steps = [np.abs(np.diff(x.pixels, axis=0)).max() for x in (next(stylizer.frames([frame])), stylizer(frame))]
+    assert steps[0] < 1 / 255 < steps[1]
+
+
 def test_a_cube_file_grades_every_frame_within_a_mask(folder):
     write("in.mp4", pan(3))
     Path("negative.cube").write_text("LUT_1D_SIZE 2\n1 1 1\n0 0 0\n")

@@ -1,6 +1,7 @@
 """Make the output from the finished parts."""
 
 import heapq
+import itertools
 import math
 import re
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ import av
 from av.filter import Graph
 
 from ..errors import StyleError
-from ..io.files import Target, check_writable
+from ..io.files import Target, check_writable, with_ending
 from .clip import Clip
 from .decode import opened, pulled
 from .formats import Format
@@ -98,11 +99,13 @@ def as_gif(parts: list[Path], times: Times, clip: Clip, target: Target) -> None:
         out.mux(stream.encode())
 
 
-def _frames_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("frame-*.png") if re.fullmatch(r"frame-\d{6,}", path.stem))
+def _frames_in(folder: Path) -> dict[Path, int]:
+    """Return the frames that a run has written there, with their times."""
+    found = (path for path in sorted(folder.glob("frame-*.png")) if re.fullmatch(r"frame-\d{6,}", path.stem))
+    return {path: path.lstat().st_mtime_ns for path in found}
 
 
-def check_folder(folder: Path, overwrite: bool, inputs: list[Path]) -> list[Path]:
+def check_folder(folder: Path, overwrite: bool, inputs: list[Path]) -> dict[Path, int]:
     """Return the frames of an earlier run that are to be replaced. Other files there are left alone."""
     if folder.exists() and not folder.is_dir():
         raise StyleError(f"{folder}: this is a file; a name with no ending is a folder of frames")
@@ -110,12 +113,18 @@ def check_folder(folder: Path, overwrite: bool, inputs: list[Path]) -> list[Path
     for path in earlier:
         if path.resolve() in given:
             raise StyleError(f"{path}: this is one of the inputs; choose another folder")
-    check_writable(earlier[0] if earlier else folder / "frame-000001.png", overwrite)
+    check_writable(next(iter(earlier), folder / "frame-000001.png"), overwrite)
     return earlier
 
 
-def as_folder(parts: list[Path], folder: Path, earlier: list[Path]) -> None:
-    for path in earlier:
-        path.unlink(missing_ok=True)
+def as_folder(parts: list[Path], target: Target, earlier: dict[Path, int]) -> None:
+    """If other frames have appeared there meanwhile, these go to a folder beside it."""
+    folder = target.asked
+    if (there := _frames_in(folder)) not in ({}, earlier):
+        others = (with_ending(folder.absolute(), f"-{number}") for number in itertools.count(2))
+        folder, there = next(other for other in others if not other.exists()), {}
+    for path in there:
+        path.unlink()
     for number, packet in enumerate(packets_of(parts), 1):
         Target(folder / f"frame-{number:06}.png").write(bytes(packet))
+    target.written = folder

@@ -62,19 +62,19 @@ def _settle(run: "Run", clip: Clip, kind: Format) -> Codec:
     if kind.container == "matroska" and codec is H264 and stored_size(run.size, codec) != run.size:
         codec = replace(codec, pixels="yuv444p")
     height, width = stored_size(run.size, codec)
-    notices = {
-        f"Players need even sides, so the output is {width} × {height}; .mkv keeps odd ones.": (height, width)
-        != run.size,
-        "This format has no transparency, so the clip is laid on white.": clip.transparent and not codec.alpha,
-        "Many phones play nothing larger than 4K; --size 3840 gives that.": codec is H264
-        and height * width > _PLAYS_ANYWHERE,
-    }
-    for text in (*clip.notices, *(text for text, holds in notices.items() if holds)):
+    for text in clip.notices:
         run.notify(text)
+    if (height, width) != run.size:
+        run.notify(f"Players need even sides, so the output is {width} × {height}; .mkv keeps odd ones.")
+    if clip.transparent and not codec.alpha:
+        run.notify("This format has no transparency, so the clip is laid on white.")
+    if codec is H264 and height * width > _PLAYS_ANYWHERE:
+        run.notify("Many phones play nothing larger than 4K; --size 3840 gives that.")
     return codec
 
 
 def _checkpoint(output: Path, clip: Clip, span: Span, codec: Codec, steady: "Steady") -> Checkpoint:
+    """Only what is unusual adds to the name, so that a plain clip keeps the one that release 0.2.0 gave it."""
     run = steady.easel.run
     key, only = run.attempt(lambda: run.context.key(steady.easel.job)), run.plan.only
     unusual = {
@@ -144,7 +144,7 @@ def stylize_video(
         replace(open_picture(first), name=str(video)), style, {"recipe": recipe, **options, "auto_masks": False}
     )
     inputs = [*clip.files, *checked.inputs]
-    earlier = join.check_folder(output, overwrite, inputs) if kind is FOLDER else []
+    earlier = join.check_folder(output, overwrite, inputs) if kind is FOLDER else {}
     target = Target(output) if kind is FOLDER else check_writable(output, overwrite, inputs)
     ways, notices = ({}, []) if clip.origin is None else ways_for(video, kind, clip.origin)
     from ..api.engine import Run
@@ -158,7 +158,7 @@ def stylize_video(
     if kind.is_video:
         join.as_video(saved.parts, times, clip, target, kind, ways, span.end < math.inf, run.metadata.recipe)
     elif kind is FOLDER:
-        join.as_folder(saved.parts, output, earlier)
+        join.as_folder(saved.parts, target, earlier)
     else:
         join.as_gif(saved.parts, times, clip, target)
     remove_checkpoint(saved.folder)

@@ -49,7 +49,7 @@ class _Conversion:
         )
         self._goal: Any = self._stream.codec_context
         self._track, self._samples = track, 0
-        self._goal.bit_rate = min(80_000, 4 * rate) * self._goal.channels
+        self._goal.bit_rate = min(80_000, 4 * rate) * av.AudioLayout(layout).nb_channels
 
     def _filters(self, frame: av.AudioFrame) -> Graph:
         graph, goal = Graph(), self._goal
