@@ -3,6 +3,9 @@
 python -m benchmarks.video examples FOLDER [--recipe fast ...] [--kind pan ...]
 """
 
+import multiprocessing
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import av
@@ -67,6 +70,12 @@ def _quality(scene: Scene, source: Path, made: Path, recipe: str) -> list[str]:
     return [f"{x:.2f}" for x in (*contrasts, np.mean(changes), max(changes))]
 
 
+def _apart(work: Callable, *arguments: object):
+    """Work in another process, since a command's peak memory counts that of the process that starts it."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
 def video(pictures: Path, folder: Path, *, recipe: list[str] | None = None, kind: list[str] | None = None) -> None:
     """Style ten seconds of 720p, made from the examples, and keep the clips in a folder."""
     unit = measure()
@@ -77,13 +86,13 @@ def video(pictures: Path, folder: Path, *, recipe: list[str] | None = None, kind
         for scene in (Scene(pictures, each) for each in kind or KINDS):
             source, made = folder / f"{scene.kind}.mp4", folder / f"{scene.kind}-{name}.mp4"
             if not source.exists():
-                write(source, scene, range(COUNT))
+                _apart(write, source, scene, range(COUNT))
             grades = is_photographic(cs.load_recipe(name))
             style = pictures / "gate.jpg" if grades else STYLE
             seconds, memory = command(
                 "video", source, style, "-o", made, "--recipe", name, "--size", "full", "--overwrite"
             )
-            cells = [""] * 4 if grades else _quality(scene, source, made, name)
+            cells = [""] * 4 if grades else _apart(_quality, scene, source, made, name)
             print(
                 f"| `{name}` | {scene.kind} | {seconds / unit / COUNT:.2g} | {memory:.1f} | {' | '.join(cells)} |",
                 flush=True,

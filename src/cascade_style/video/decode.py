@@ -4,10 +4,10 @@ import itertools
 import math
 import struct
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -152,19 +152,24 @@ def _frames(path: Path, start: Fraction | None, end: Fraction | float, woven: bo
 
 
 def _pixels(
-    frame: av.VideoFrame, color: Color, turn: Turn, transparent: bool, size: Size
+    frame: av.VideoFrame, color: Color, turn: Turn, transparent: bool, scaler: Callable[[Size], Any], size: Size
 ) -> tuple[Pixels, Pixels | None]:
     deep = color.hdr or frame.format.components[0].bits > 8
     height, width = (frame.height, frame.width) if transparent else turn.sized(size)
-    codes: NDArray = frame.reformat(
-        width,
-        height,
-        (("rgb24", "rgb48le"), ("rgba", "rgba64le"))[transparent][deep],
-        color.matrix_for((frame.height, frame.width)),
-        interpolation=accurate(),
-        src_color_range=FULL if color.range == FULL or frame.format.is_rgb else LIMITED,
-        dst_color_range=FULL,
-    ).to_ndarray()
+    codes: NDArray = (
+        scaler((height, width))
+        .reformat(
+            frame,
+            width,
+            height,
+            (("rgb24", "rgb48le"), ("rgba", "rgba64le"))[transparent][deep],
+            color.matrix_for((frame.height, frame.width)),
+            interpolation=accurate(),
+            src_color_range=FULL if color.range == FULL or frame.format.is_rgb else LIMITED,
+            dst_color_range=FULL,
+        )
+        .to_ndarray()
+    )
     codes = turn(codes)
     if transparent:
         return still_pixels(partial(open_picture, codes), size)
@@ -210,9 +215,10 @@ def open_video(path: Path, span: Span) -> Clip:
     }
 
     def read() -> Iterator[Timed]:
+        scaler = cache(lambda size: av.video.reformatter.VideoReformatter())  # One is slow to set up.
         for frame in frames():
             pts = (frame.pts or 0) - round(origin / time_base)
-            yield Timed(pts, frame.duration, partial(_pixels, frame, color, turn, transparent))
+            yield Timed(pts, frame.duration, partial(_pixels, frame, color, turn, transparent, scaler))
 
     return Clip(
         read,

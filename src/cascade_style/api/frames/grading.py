@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-import cv2
 import numpy as np
 import torch
 
@@ -11,7 +10,6 @@ from ...io.sizes import fitted
 from ...methods import Look
 from ...ops.lut import Lut
 from ...ops.motion import Pixels, blurred, palette, ramp, scaled, unlike
-from ...ops.tracks import faded
 from ..tables import one_table
 from .easel import Easel, as_array
 from .shots import THUMBNAIL, Frame, Styled
@@ -56,14 +54,15 @@ def _unblocked(table: Lut, pixels: Pixels) -> Pixels:
     """Smooth the plain areas whose ripples the table would magnify. They are the codec's blocks and bands."""
     small = scaled(pixels, (-(-len(pixels) // 4), -(-pixels.shape[1] // 4)))
     smooth = blurred(small, 2.5)
-    before, after = (
-        blurred(unlike(*x), 2) for x in ((small, smooth), (_looked_up(table, small), _looked_up(table, smooth)))
-    )
+    graded = _looked_up(table, np.stack([small, smooth]))
+    before, after = blurred(unlike(small, smooth), 2), blurred(unlike(graded[0], graded[1]), 2)
     share = ramp(before, 0.012, 0.006) * ramp(after / (before + 1e-5), 1.1, 1.4)
     if share.max() < 0.2:
         return pixels
-    change = faded(pixels, scaled(smooth, pixels.shape[:2]), share) - pixels
-    return cv2.add(pixels, change.clip(-_RIPPLE, _RIPPLE, out=change))
+    change = scaled(smooth, pixels.shape[:2])  # The rest is in place: new arrays of this size are slow to get.
+    np.clip(np.subtract(change, pixels, out=change), -_RIPPLE, _RIPPLE, out=change)
+    change *= scaled(np.dstack([share] * 3), pixels.shape[:2])
+    return np.add(change, pixels, out=change)
 
 
 def _looked_up(table: Lut, pixels: Pixels) -> Pixels:
