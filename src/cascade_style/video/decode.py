@@ -29,6 +29,7 @@ from .clip import FULL, LIMITED, Clip, Color, Span, Timed, accurate, still_pixel
 _CONTAINERS = "mov,mp4,m4a,3gp,3g2,mj2,matroska,webm,avi,mpegts,mpeg,flv,ogg,asf,gif,apng,webp_anim,mxf,dv,yuv4mpegpipe"
 _WITH_ALPHA = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 """FFmpeg's own decoders for these pass over the transparency."""
+_UNREADABLE = "not a video in a known format, or truncated or damaged"
 _SLACK = Fraction(1, 1000)
 """Containers round their times, so a frame this close to a time counts as at it."""
 
@@ -43,7 +44,7 @@ def opened(path: Path) -> Iterator[InputContainer]:
         try:
             container = av.open(file, "r", options={"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"})
         except (av.FFmpegError, OSError) as error:
-            raise StyleError(f"{path}: not a video in a known format, or truncated or damaged") from error
+            raise StyleError(f"{path}: {_UNREADABLE}") from error
         with container:
             yield container
 
@@ -148,7 +149,7 @@ def _frames(path: Path, start: Fraction | None, end: Fraction | float, woven: bo
                 if start is None or last * time_base + _SLACK >= start:
                     yield frame
         except (av.FFmpegError, OSError) as error:
-            raise StyleError(f"{path}: not a video in a known format, or truncated or damaged") from error
+            raise StyleError(f"{path}: {_UNREADABLE}") from error
 
 
 def _pixels(

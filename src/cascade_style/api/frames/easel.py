@@ -10,6 +10,7 @@ from torch import Tensor
 from ...core.job import Job
 from ...core.picture import Picture
 from ...io.sizes import Size
+from ...ops.lut import Lut
 from ...ops.motion import Pixels, scaled
 from ...ops.tracks import faded
 from ..engine import Run
@@ -18,6 +19,10 @@ from .shots import Frame, State, Styled
 
 def as_array(pixels: Tensor) -> Pixels:
     return pixels.permute(1, 2, 0).contiguous().cpu().numpy()
+
+
+def looked_up(table: Lut, pixels: Pixels) -> Pixels:
+    return table(torch.from_numpy(pixels).view(-1, 3)).view(pixels.shape).numpy()
 
 
 class Easel:

@@ -4,14 +4,13 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
-import torch
 
 from ...io.sizes import fitted
 from ...methods import Look
 from ...ops.lut import Lut
 from ...ops.motion import Pixels, blurred, palette, ramp, scaled, unlike
 from ..tables import one_table
-from .easel import Easel, as_array
+from .easel import Easel, as_array, looked_up
 from .shots import THUMBNAIL, Frame, Styled
 
 _KEPT, _MOST_SAMPLES, _SIDE = 16, 4, 512
@@ -54,7 +53,7 @@ def _unblocked(table: Lut, pixels: Pixels) -> Pixels:
     """Smooth the plain areas whose ripples the table would magnify. They are the codec's blocks and bands."""
     small = scaled(pixels, (-(-len(pixels) // 4), -(-pixels.shape[1] // 4)))
     smooth = blurred(small, 2.5)
-    graded = _looked_up(table, np.stack([small, smooth]))
+    graded = looked_up(table, np.stack([small, smooth]))
     before, after = blurred(unlike(small, smooth), 2), blurred(unlike(graded[0], graded[1]), 2)
     share = ramp(before, 0.012, 0.006) * ramp(after / (before + 1e-5), 1.1, 1.4)
     if share.max() < 0.2:
@@ -65,10 +64,6 @@ def _unblocked(table: Lut, pixels: Pixels) -> Pixels:
     return np.add(change, pixels, out=change)
 
 
-def _looked_up(table: Lut, pixels: Pixels) -> Pixels:
-    return table(torch.from_numpy(pixels).view(-1, 3)).view(pixels.shape).numpy()
-
-
 def graded(easel: Easel, frames: Iterator[Frame], samples: list[Frame]) -> Iterator[Styled]:
     run = easel.run
 
@@ -76,7 +71,7 @@ def graded(easel: Easel, frames: Iterator[Frame], samples: list[Frame]) -> Itera
         return as_array(run.method.run(easel.on(easel.picture(pixels)), run.context))
 
     def as_fitted(table: Lut, pixels: Pixels) -> Pixels:
-        return _looked_up(table, _unblocked(table, pixels))
+        return looked_up(table, _unblocked(table, pixels))
 
     style = partial(as_fitted, run.attempt(partial(_table, easel, samples))) if samples else as_given
     return (easel.styled(frame, style, {}) for frame in frames)

@@ -15,7 +15,7 @@ from ...methods import Optimize
 from ...ops.lut import Lut, fit_lut
 from ...ops.motion import Pixels, blurred, palette, ramp, scaled
 from ...ops.tracks import faded, mixed
-from .easel import Easel, as_array
+from .easel import Easel, as_array, looked_up
 from .keys import Between, Extra, Keys, Seen, Stretch, seen_in
 from .shots import THUMBNAIL, Frame, State, Styled
 
@@ -66,7 +66,7 @@ def _carried(last: Key, coming: Key, between: Between, pixels: Pixels | None = N
     if pixels is not None and (holes := blurred(1 - (since.fit + share * (until.fit - since.fit)), 1)).max() > 0.3:
         # What the paint was made for is taken out of it, and what is there now is put in.
         shown = faded(since.carry(last.pixels), until.carry(coming.pixels), share)
-        now, then = (coming.colors(torch.from_numpy(x).view(-1, 3)).view(x.shape).numpy() for x in (pixels, shown))
+        now, then = (looked_up(coming.colors, x) for x in (pixels, shown))
         paint = faded(paint, paint + now - then, ramp(holes, 0.3, 1))
     return paint.clip(0, 1)
 
