@@ -56,6 +56,23 @@ def _roughness(x: Tensor) -> Tensor:
     return out
 
 
+def _bent(start: Tensor, colors: Tensor, goals: Tensor, stiffness: float) -> Tensor:
+    """Return the smooth table whose values at these colours are nearest to the goals."""
+    cells, weights = _corners(colors, len(start))
+    ranked, order = cells.flatten().int().sort(stable=True)
+    readers, shares = order // 8, weights.flatten()[order]
+    firsts = torch.searchsorted(ranked, torch.arange(len(start) ** 3))
+
+    def spread(values: Tensor) -> Tensor:
+        return F.embedding_bag(readers, values, firsts, mode="sum", per_sample_weights=shares).view_as(start)
+
+    def normal(table: Tensor) -> Tensor:
+        read = F.embedding_bag(cells, table.reshape(-1, 3), per_sample_weights=weights, mode="sum")
+        return spread(read) + stiffness * (_roughness(table) + 1e-4 * table)
+
+    return conjugate_gradients(normal, spread(goals.contiguous()), start, 1e-5, 40)
+
+
 def fit_lut(before: Tensor, after: Tensor, side: int = SIDE, smoothness: float = 1.0) -> tuple[Lut, Tensor]:
     """Fit a table to `(N, 3)` pairs of colours by least squares, and return it with the errors of pairs from all over.
 
@@ -67,22 +84,11 @@ def fit_lut(before: Tensor, after: Tensor, side: int = SIDE, smoothness: float =
     change = torch.linalg.solve(
         design.T @ design / len(x) + torch.diag(torch.tensor([1e-4] * 3 + [0])), design.T @ (y - x).double() / len(x)
     ).float()
-    bend = torch.zeros(3, 2, 2, 2)
+    bend, left = torch.zeros(3, 2, 2, 2), y - x - design.float() @ change
     for count in (5, 9, 17, side):  # Each lattice starts the next, which brings the far colours along quickly.
         bend = F.interpolate(bend[None], (count,) * 3, mode="trilinear", align_corners=True)[0]
-        cells, weights = _corners(x, count)
         stiffness = smoothness * len(x) / _SAMPLES * count / 8
-
-        def spread(values: Tensor, cells: Tensor = cells, weights: Tensor = weights, count: int = count) -> Tensor:
-            parts = [torch.bincount(cells.flatten(), (weights * v[:, None]).flatten(), count**3) for v in values.T]
-            return torch.stack(parts, 1).view(count, count, count, 3)
-
-        def normal(t: Tensor, cells: Tensor = cells, weights: Tensor = weights, stiffness: float = stiffness) -> Tensor:
-            read = F.embedding_bag(cells, t.reshape(-1, 3), per_sample_weights=weights, mode="sum")
-            return spread(read) + stiffness * (_roughness(t) + 1e-4 * t)
-
-        goal = spread(y - x - design.float() @ change)
-        bend = conjugate_gradients(normal, goal, bend.permute(1, 2, 3, 0).contiguous(), 1e-5, 40).permute(3, 0, 1, 2)
+        bend = _bent(bend.permute(1, 2, 3, 0).contiguous(), x, left, stiffness).permute(3, 0, 1, 2)
     plain = lattice(side)
     lut = Lut((plain + (plain - x.mean(0)) @ change[:3] + change[3] + bend.permute(1, 2, 3, 0)).clamp(0, 1))
     checked = thinned(len(before), 4 * _SAMPLES + 1, before.device)

@@ -1,6 +1,9 @@
 """Write styled frames as short parts, each whole or not at all."""
 
+import itertools
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,6 +20,7 @@ from .clip import FULL, Clip, accurate
 from .formats import Codec
 
 Add = Callable[[Pixels, Pixels | None], None]
+_WAITING = 4
 
 
 def stored_size(size: Size, codec: Codec) -> Size:
@@ -38,19 +42,20 @@ def _frame(pixels: Pixels, alpha: Pixels | None, codec: Codec) -> av.VideoFrame:
 
 @contextmanager
 def part(path: Path, clip: Clip, size: Size, codec: Codec) -> Iterator[Add]:
-    """Yield a function that adds a frame. The frames get their true times when the parts are joined."""
+    """Yield a function that adds a frame. The frames get their true times when the parts are joined.
+
+    A frame is encoded while the next is styled.
+    """
     with replacing(path) as draft, draft.open("wb") as file, av.open(file, "w", codec.parts) as container:
         stream: Any = container.add_stream(codec.name, clip.rate, codec.options)
-        context, count, scaler = stream.codec_context, 0, av.video.reformatter.VideoReformatter()
+        context, count, scaler = stream.codec_context, itertools.count(), av.video.reformatter.VideoReformatter()
         (context.height, context.width), context.pix_fmt = stored_size(size, codec), codec.pixels
         if is_yuv := codec.pixels.startswith("yuv"):
             context.sample_aspect_ratio = clip.aspect
             context.colorspace, context.color_range = clip.color.matrix, clip.color.range
             context.color_primaries, context.color_trc = clip.color.primaries, clip.color.transfer
 
-        def add(pixels: Pixels, alpha: Pixels | None) -> None:
-            nonlocal count
-            frame = _frame(pixels, alpha, codec)
+        def encode(frame: av.VideoFrame) -> None:
             if is_yuv:
                 frame = scaler.reformat(
                     frame,
@@ -60,10 +65,20 @@ def part(path: Path, clip: Clip, size: Size, codec: Codec) -> Iterator[Add]:
                     src_color_range=FULL,
                     dst_color_range=clip.color.range,
                 )
-            frame.pts, frame.time_base, count = count, 1 / clip.rate, count + 1
+            frame.pts, frame.time_base = next(count), 1 / clip.rate
             container.mux(stream.encode(frame))
 
-        yield add
+        with ThreadPoolExecutor(1) as encoder:
+            waiting = deque[Future[None]]()
+
+            def add(pixels: Pixels, alpha: Pixels | None) -> None:
+                waiting.append(encoder.submit(encode, _frame(pixels, alpha, codec)))
+                if len(waiting) > _WAITING:
+                    waiting.popleft().result()
+
+            yield add
+            for task in waiting:
+                task.result()
         container.mux(stream.encode())
 
 
