@@ -1,6 +1,6 @@
 """Where each place of a frame lies in a key frame. Coordinates are carried, so that paint is resampled only once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -66,6 +66,11 @@ class Track:
     @property
     def size(self) -> Size:
         return self.fit.shape[0], self.fit.shape[1]
+
+    @property
+    def rigid(self) -> "Track":
+        """The camera's part of it."""
+        return replace(self, offset=np.zeros_like(self.offset))
 
     def _moved(self, step: Step) -> Pixels:
         """Return the offsets of the next frame. Those that have just failed start again from the camera's."""

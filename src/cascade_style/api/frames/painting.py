@@ -13,7 +13,7 @@ from ...core.fitted import Fitted
 from ...core.method import area
 from ...methods import Optimize
 from ...ops.lut import Lut, fit_lut
-from ...ops.motion import Pixels, blurred, palette, ramp, scaled
+from ...ops.motion import Pixels, blurred, grown, palette, ramp, scaled
 from ...ops.tracks import faded, mixed
 from .easel import Easel, as_array, looked_up
 from .keys import Between, Extra, Keys, Seen, Stretch, seen_in
@@ -24,6 +24,8 @@ _STEPS_A_FRAME = 1.0
 """What painting may cost, in steps at the frame's size, for each frame of a shot in which everything moves."""
 _RESAMPLING, _STRETCH = 0.1, math.log(1.2)
 """The wear of resampling paint once, and the stretch that wears it out."""
+_TORN = 0.4, 0.7
+"""Paint that is stretched this far is streaks. It gives way to strokes that only the camera has moved."""
 _DISSOLVE = 10
 """The fewest frames over which worn paint gives way to new."""
 _DRIFT = 0.2
@@ -50,6 +52,13 @@ class Key:
         before, after = (torch.from_numpy(scaled(x, THUMBNAIL)).view(-1, 3) for x in (self.pixels, self.paint))
         return fit_lut(before, after, 17, 30)[0]
 
+    @cached_property
+    def strokes(self) -> Pixels:
+        """The fine marks that those colours leave out, without the strongest, which are outlines."""
+        rest = self.paint - looked_up(self.colors, blurred(self.pixels, 1))
+        rest -= blurred(rest, 4)
+        return rest.clip(-1.5 * rest.std(), 1.5 * rest.std())
+
 
 def _carried(last: Key, coming: Key, between: Between, pixels: Pixels | None = None) -> Pixels:
     """Take the last key frame's paint where it fits, and the next one's for what has come into view.
@@ -67,7 +76,10 @@ def _carried(last: Key, coming: Key, between: Between, pixels: Pixels | None = N
         # What the paint was made for is taken out of it, and what is there now is put in.
         shown = faded(since.carry(last.pixels), until.carry(coming.pixels), share)
         now, then = (looked_up(coming.colors, x) for x in (pixels, shown))
-        paint = faded(paint, paint + now - then, ramp(holes, 0.3, 1))
+        mended = paint + now - then
+        if (torn := blurred(grown(ramp(faded(since.stretch, until.stretch, share), *_TORN), 4), 2)).max() > 0.3:
+            mended = faded(mended, now + until.rigid.carry(coming.strokes, cv2.INTER_CUBIC), torn)
+        paint = faded(paint, mended, ramp(holes, 0.3, 0.8))
     return paint.clip(0, 1)
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ...core.subject import subject_of
 from ...io.source import Source
@@ -43,9 +44,9 @@ class Parts:
         """Whether any frame has had the part."""
 
     @cached_property
-    def _fixed(self) -> Pixels:
+    def _fixed(self) -> NDArray[np.uint8]:
         assert isinstance(self._run.plan.only, Source)
-        return white_part(self._run.plan.only, self._run.size, torch.device("cpu")).numpy()
+        return self._bytes(white_part(self._run.plan.only, self._run.size, torch.device("cpu")).numpy())
 
     def _outline(self, frame: Frame, near: Pixels | None = None) -> Pixels:
         """Return a small map of the subject, or of the thing that a rough map points to."""
@@ -75,15 +76,15 @@ class Parts:
             if subject.max() > 0.25
             else 0 * subject
         )
-        return self._part(frame, 1 - share if self._run.plan.only == "background" else share)
+        return Frame(frame.source, self._bytes(1 - share if self._run.plan.only == "background" else share))
 
-    def _part(self, frame: Frame, share: Pixels) -> Frame:
-        return Frame(frame.source, cv2.convertScaleAbs(scaled(share, self._run.size), alpha=255))
+    def _bytes(self, share: Pixels) -> NDArray[np.uint8]:
+        return cv2.convertScaleAbs(scaled(share, self._run.size), alpha=255)
 
     def of(self, frame: Frame) -> Frame:
         """Return a frame with its part, found with no regard to the others."""
         if isinstance(self._run.plan.only, Source):
-            return self._part(frame, self._fixed)
+            return Frame(frame.source, self._fixed)
         return self._with(frame, self._outline(frame))
 
     def _through(self, stretch: Stretch, first: Pixels, final: Pixels) -> Iterator[Frame]:
