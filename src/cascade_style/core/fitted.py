@@ -3,6 +3,8 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
+from ..kernels.buffers import lasting
+
 T = TypeVar("T")
 
 
@@ -22,7 +24,10 @@ class Fitted:
         """Return what was fitted under this key, or else fit it now."""
         if key in self._values:
             return self._values[key]
-        return self._values.setdefault(key, fit()) if self.recording else fit()
+        if not self.recording:
+            return fit()
+        with lasting():
+            return self._values.setdefault(key, fit())
 
     def part(self, key: Hashable) -> "Fitted":
         """Return what belongs to one stage or inner method."""

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ..caching import Cache, digest
 from ..io.profiles import convert_colors
+from ..kernels.buffers import lasting
 from ..ops.local_affine import blend_maps
 from ..ops.resample import Size, at_most, resize, size_of
 
@@ -88,7 +89,8 @@ class Picture:
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Work something small out once for this picture: that is how a style is prepared."""
-        return self._memory.fetch(key, compute)
+        with lasting():
+            return self._memory.fetch(key, compute)
 
     @cached_property
     def digest(self) -> str:

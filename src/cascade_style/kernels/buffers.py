@@ -6,7 +6,7 @@ import sys
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import Context, ContextVar
+from contextvars import ContextVar
 
 import numpy as np
 import torch
@@ -15,8 +15,12 @@ from torch import Tensor
 
 _CACHE_LINE = 16  # In floats.
 _SMALLEST_SLAB = 2**23
-# glibc keeps freed memory in the middle of its heap unless asked, and each size of a run leaves some.
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", int) if sys.platform == "linux" else int
+
+
+def give_back() -> None:
+    """Return to the system all that the process has freed. glibc keeps what lies in the middle of its heap."""
+    _trim(0)
 
 
 class _Slab:
@@ -44,13 +48,8 @@ _slabs: ContextVar[list[_Slab] | None] = ContextVar("slabs", default=None)
 
 
 @contextmanager
-def recycling(trim: bool = False) -> Iterator[None]:
-    """Inside this block, the memory of dead `empty` tensors serves later ones.
-
-    With `trim`, all that the process has freed goes back to the system first.
-    """
-    if trim:
-        _trim(0)
+def recycling() -> Iterator[None]:
+    """Inside this block, the memory of dead `empty` tensors serves later ones."""
     token = _slabs.set([])
     try:
         yield
@@ -70,6 +69,11 @@ def empty(*shape: int) -> Tensor:
     return torch.from_numpy(piece)
 
 
-def lasting(*shape: int) -> Tensor:
-    """Return an `empty` tensor that is no part of a slab, for what will outlive the run."""
-    return Context().run(empty, *shape)
+@contextmanager
+def lasting() -> Iterator[None]:
+    """Inside this block nothing is recycled. A small tensor that outlives a run would keep its whole slab alive."""
+    token = _slabs.set(None)
+    try:
+        yield
+    finally:
+        _slabs.reset(token)

@@ -26,7 +26,8 @@ def transform(weight: Tensor, reverse: bool = False) -> Tensor:
     weight, g = (weight.transpose(0, 1), _G.flip(1)) if reverse else (weight, _G)
     outputs, inputs = weight.shape[:2]
     taps = weight.flatten(2).unflatten(0, (-1, WIDTH)).permute(0, 3, 2, 1).contiguous().flatten(2)
-    return torch.matmul(torch.kron(g, g), taps, out=lasting(outputs // WIDTH, 36, inputs * WIDTH))
+    with lasting():
+        return torch.matmul(torch.kron(g, g), taps, out=empty(outputs // WIDTH, 36, inputs * WIDTH))
 
 
 @helper

@@ -11,6 +11,7 @@ import torch
 
 from ...core.fitted import Fitted
 from ...core.method import area
+from ...kernels.buffers import give_back
 from ...methods import Optimize
 from ...ops.lut import Lut, fit_lut
 from ...ops.motion import Pixels, blurred, grown, palette, ramp, scaled
@@ -176,3 +177,4 @@ class Painter:
             last, key, seen = key, self._next(key, stretch), stretch[-1][0]
             yield from (easel.styled(frame, paint, None) for frame, paint in self._between(last, key, stretch, least))
             del stretch
+            give_back()

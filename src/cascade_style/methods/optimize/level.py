@@ -15,7 +15,7 @@ from ...core.loss import Loss
 from ...core.method import area, cost
 from ...core.store import State
 from ...errors import StyleError
-from ...kernels.buffers import recycling
+from ...kernels.buffers import give_back, recycling
 from ...ops.resample import Size
 from .descent import LBFGS, Adam
 from .gradient import Term, evaluate_variable
@@ -82,7 +82,8 @@ class Level(NamedTuple):
         average = state.pop("average", bound.value)
         terms = self._terms(replace(job, init=bound.render(bound.value)), context) if self.steps else {}
         context.progress.advance(first * step_cost)
-        with recycling(trim=True):
+        give_back()
+        with recycling():
             for step in range(first, self.steps if terms else 0):
                 if step % period == 0:
                     reached = {"value": x, "done": torch.tensor(step)} | ({"average": average} if averaging else {})
