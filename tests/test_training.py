@@ -19,11 +19,13 @@ from training.muon import Muon
 
 def test_training_on_a_users_folder_gives_loadable_weights_and_resumes(tmp_path):
     line = [sys.executable, "-m", "training.train", EXAMPLES, tmp_path, "--effort", "0.0001", "--only", "fast"]
+    line += ["--only", "student"]
     (tmp_path / "units.safetensors").write_bytes((FOLDER / "units.safetensors").read_bytes())
     first, second = (subprocess.check_output(line, cwd=EXAMPLES.parent, text=True) for _ in range(2))
     assert "fast 2/2  content" in first and "fast 2/2  content" not in second
     assert first.splitlines()[-1] == second.splitlines()[-1]
-    ARCHITECTURES["fast"]().load_state_dict(load_file(tmp_path / "fast.safetensors"))
+    for name in ("fast", "student"):
+        ARCHITECTURES[name]().load_state_dict(load_file(tmp_path / f"{name}.safetensors"))
 
 
 def test_batches_are_transformed_as_the_methods_do_it(job, context):

@@ -22,7 +22,7 @@ from cascade_style.ops.moments import moments
 from cascade_style.ops.patches import principal_axes
 from cascade_style.ops.rows import as_rows
 
-from . import reconstruct, stylise, transfer
+from . import distil, reconstruct, stylise, transfer
 from .batches import Batches
 from .data import Pictures
 from .loop import fit
@@ -35,13 +35,15 @@ DECODERS = {
 }
 # Then steps for these blocks together.
 POLISH = {"shared": [(2400, "34"), (1500, "3")], "wavelet": [(1200, "234")]}
-# Steps and learning rate of the phase in which a network learns from batches, or for `fast` and `attention`, pairs.
-# The last four start from the shared decoder, or learn through it.
+IMITATION = 4000, 5e-3
+# Steps and learning rate of the phase in which a network learns from batches, or from pairs.
+# From `fast` on, each starts from an earlier one, or learns through it.
 LAST = {
     "shared": (3500, 1.2e-3),
     "wavelet": (2000, 1.5e-3),
     "unpool": (2000, 1.5e-3),
     "fast": (1200, 1e-3),
+    "student": (5000, 2.5e-3),
     "adain": (8000, 1e-3),
     "linear": (4000, 7e-4),
     "attention": (150, 2e-3),
@@ -91,7 +93,10 @@ class Phase(NamedTuple):
     rate: float
 
 
-def _first_phases(name: str, net: nn.Module, context: Context) -> list[Phase]:
+def _first_phases(name: str, net: nn.Module, context: Context, pictures: Pictures) -> list[Phase]:
+    if name == "student":
+        objective = partial(distil.imitate, context, distil.main_components(context, pictures))
+        return [Phase("student-imitation", net, objective, *IMITATION)]
     if name not in DECODERS:
         return []
     (first, *blocks), parts = DECODERS[name], (net, context.trained.encoder)
@@ -106,6 +111,8 @@ def _first_phases(name: str, net: nn.Module, context: Context) -> list[Phase]:
 
 
 def _last_phase(name: str, net: nn.Module, context: Context) -> Phase:
+    if name == "student":
+        return Phase(name, nn.ModuleList([net.coarse, net.fine]), partial(distil.paint, context), *LAST[name])
     if name in STYLISING:
         return Phase(name, net, partial(STYLISING[name], context), *LAST[name])
     return Phase(name, net, partial(reconstruct.with_skips, net, context.trained.encoder), *LAST[name])
@@ -153,15 +160,14 @@ def train(
             net.load_state_dict(load_file(start / f"{name}.safetensors"))
         else:
             _warm_start(name, net, context, training)
-        for phase in [*([] if start else _first_phases(name, net, context)), _last_phase(name, net, context)]:
+        for phase in [*([] if start else _first_phases(name, net, context, training)), _last_phase(name, net, context)]:
             objectives = (partial(phase.objective, part) for part in parts)
             steps = max(2, round(phase.steps * effort))
             fit(phase.learning, *objectives, steps, phase.rate, out / f"{phase.name}.pt")
-        state = net.state_dict()
         if name == "fast":
             shared = context.trained.decoder().state_dict()
-            state = {key: shared[key].lerp(x, FAST_SHARE) for key, x in state.items()}
-        save_file({key: x.half().contiguous() for key, x in state.items()}, out / f"{name}.safetensors")
+            net.load_state_dict({key: shared[key].lerp(x, FAST_SHARE) for key, x in net.state_dict().items()})
+        save_file({key: x.half().contiguous() for key, x in net.state_dict().items()}, out / f"{name}.safetensors")
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def _palette(x: Tensor, styles: Tensor) -> Tensor:
     return F.mse_loss(*((_opponent(y, 8) @ directions).sort(1).values for y in (x, styles)))
 
 
-def _rough(x: Tensor) -> Tensor:
+def rough(x: Tensor) -> Tensor:
     variation = torch.vmap(nn.TotalVariationLoss(chroma=2).each_pixel)(x).mean()
     return 2 * variation + 30 * F.mse_loss(x, x.detach().clamp(0, 1))
 
@@ -72,7 +72,7 @@ def _matched(x: Tensor, goal: Tensor) -> Tensor:
     return (x - own_mean) * (deviation / own_deviation) + mean
 
 
-def _grams(ours: Features, goal: dict[str, Moments]) -> Tensor:
+def grams(ours: Features, goal: dict[str, Moments]) -> Tensor:
     """Return each picture's Gram error."""
     distance = torch.vmap(partial(gram_distance, form="relative", gain=1.0, floor=0.02))
     return sum(distance(each_moments(ours[layer]), x) for layer, x in goal.items())
@@ -112,9 +112,9 @@ def _moved(context: Context, batches: Batches) -> dict[str, Tensor]:
     again = encoder(x, LEVELS)
     return {
         "moved": 2 * log_error(again[tap(4)], target.relu()),
-        "texture": 0.8 * (_grams(again, goal) + 0.1).log().mean(),
+        "texture": 0.8 * (grams(again, goal) + 0.1).log().mean(),
         "stains": 0.7 * (_stains(x, *pair, share) + 0.03).log(),
-        "rough": _rough(x),
+        "rough": rough(x),
     }
 
 
@@ -145,7 +145,7 @@ def adain(context: Context, batches: Batches, progress: float) -> dict[str, Tens
         "style": 10 * sum(F.mse_loss(_channels(again[layer]), each) for layer, each in goal.items()),
         "stains": _stains(x, *pair),
         "palette": 3 * _palette(x, pair[1]),
-        "rough": _rough(x),
+        "rough": rough(x),
     }
 
 
@@ -167,11 +167,11 @@ def linear(context: Context, batches: Batches, progress: float) -> dict[str, Ten
     with reduced_precision(context.device):
         x = context.trained.decoder()(features, 3)
     again = encoder(x, LEVELS)
-    grams = _grams(again, {layer: each_moments(style[layer]) for layer in LEVELS})
+    errors = grams(again, {layer: each_moments(style[layer]) for layer in LEVELS})
     return {
-        "gram": 2 * (grams / 2).log1p().mean(),  # Or a nearly flat style, whose relative errors are huge, would rule.
+        "gram": 2 * (errors / 2).log1p().mean(),  # Or a nearly flat style, whose relative errors are huge, would rule.
         "content": 0.35 * F.mse_loss(again[tap(4)], own[tap(4)]) / own[tap(4)].square().mean(),
         "stains": _stains(x, *pair),
         "palette": 5 * _palette(x, pair[1]),
-        "rough": _rough(x),
+        "rough": rough(x),
     }

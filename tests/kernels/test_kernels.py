@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from cascade_style.kernels.buffers import empty, recycling
+from cascade_style.kernels.dispatch import rounding
 from cascade_style.nn.layers import Convolution, Pooling, Stem, run, run_portable
 from cascade_style.ops import fields
 from cascade_style.ops.local_affine import recolor
 from cascade_style.ops.patches import nearest, nearest_portable
-from cascade_style.ops.rows import affine, moment_sums, product
+from cascade_style.ops.rows import affine, group_sums, moment_sums, product
 
 sides, widths = st.integers(1, 37), st.sampled_from([64, 128, 192])
 
@@ -34,6 +35,34 @@ def test_winograd_equals_direct_convolution(height, width, inputs, outputs):
         lambda x: run(x, [Convolution(weight, bias)], [0]),
         lambda x: [F.conv2d(x, weight, bias, padding=1).relu()],
         torch.randn(inputs, height, width),
+    )
+
+
+@given(sides, sides, widths, widths, st.sampled_from([1e-12, 1.0, 1e12]))
+def test_rounded_convolution_is_close_at_any_scale(height, width, inputs, outputs, scale):
+    step = Convolution(torch.randn(outputs, inputs, 3, 3) / 30, torch.zeros(outputs))
+    x, slope = scale * torch.randn(height, width, inputs), scale * torch.randn(height, width, outputs)
+    y, gradient = step.forward(x), step.backward(slope, x, step.forward(x))
+    with rounding():
+        for found, exact in ((step.forward(x), y), (step.backward(slope, x, y), gradient)):
+            assert (found - exact).double().norm() < 0.015 * exact.double().norm()
+
+
+def test_rounded_convolution_neither_overflows_nor_hides_nan():
+    signs = torch.tensor([0.0, -1, -1, 1, 1, 0, 0, 0]).roll(-1)  # What the input's transform magnifies most.
+    step, x = Convolution(torch.ones(64, 512, 3, 3), torch.zeros(64)), signs.outer(signs)[..., None].repeat(1, 1, 512)
+    exact = step.forward(x)
+    with rounding():
+        assert_close(step.forward(x), exact, atol=0.02 * float(exact.max()), rtol=0)
+        x[3, 3, 7] = torch.nan
+        assert step.forward(x)[3, 3].isnan().all()
+
+
+def test_sums_of_groups_hold_across_chunks():
+    rows = torch.randn(40_000, 64) / 100
+    rest, *groups = torch.randperm(len(rows)).split([300, 39_000, 700, 0])
+    assert_same_with_gradients(
+        lambda x: group_sums(x, groups, rest), lambda x: [y for g in groups for y in (x[g].sum(0), x[g].T @ x[g])], rows
     )
 
 

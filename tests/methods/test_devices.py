@@ -10,6 +10,7 @@ from torch.utils import backend_registration
 
 import cascade_style as cs
 from cascade_style.api import devices
+from cascade_style.kernels import dispatch
 from cascade_style.recipes.documents import names
 
 pytestmark = pytest.mark.skipif(
@@ -17,6 +18,12 @@ pytestmark = pytest.mark.skipif(
     reason="this torch cannot mock a device",
 )
 CONTENT, STYLE = example("palace", (64, 43)), example("church", (51, 64))
+
+
+@pytest.fixture(autouse=True)
+def without_rounding(monkeypatch):
+    """The mock computes in float32, and patch matching makes other marks out of any difference."""
+    monkeypatch.setattr(dispatch, "PAIRS", False)
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from cascade_style.methods.optimize.gradient import Term, evaluate
 from cascade_style.ops.assignment import weak_transport
 from cascade_style.ops.columns import agreement, on_grid
 from cascade_style.ops.resample import blur, luma
-from cascade_style.ops.rows import partitioned
+from cascade_style.ops.rows import group_sums
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 CAT, TANGUY = example("cat", (144, 96)), example("tanguy", (114, 144))
@@ -165,11 +165,12 @@ def test_the_written_out_gradients_are_right():
     centre, goals, groups = (
         torch.randn(5).double(),
         torch.randn(6, 5).double(),
-        [torch.tensor([4, 0]), torch.tensor([1, 5, 2, 3])],
+        [torch.tensor([4, 0]), torch.tensor([1, 5, 2])],
     )
 
     def value(x):
-        return agreement(torch.cat(partitioned(on_grid(x, (2, 3)).flatten(1).T, groups)), centre, goals)
+        rows = on_grid(x, (2, 3)).flatten(1).T
+        return agreement(rows, centre, goals), *group_sums(rows, groups, torch.tensor([3]))
 
     assert torch.autograd.gradcheck(value, torch.randn(5, 5, 7).double().requires_grad_())
 

@@ -59,7 +59,7 @@ def tile_that_fits(method: Method, size: Size, regions: int, device: torch.devic
 
 def forecast(method: Method, size: Size, steps: float, regions: int, context: Environment) -> str | None:
     """Say what a long run will take, from the time of one small pass through the backbone."""
-    if steps < _LONG_RUN or not method.needs - {"dino"}:
+    if steps < _LONG_RUN or not method.needs - {"dino", "student"}:
         return None
     net = context.backbone if layers_of(method) else context.trained.encoder.vgg
     side = 256 if context.device.type == "cpu" else 768

@@ -1,5 +1,6 @@
 """What is fixed for a run: the device, the networks, the seed and the effort."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,12 +10,13 @@ import torch
 
 from ..caching import digest
 from ..nn.trained import Trained, load_trained
-from ..nn.vgg import PoolingKind, Vgg, load_vgg
+from ..nn.vgg import PoolingKind, Vgg, load_vgg, reach
 from ..ops.resample import Size
 from .job import Job
 
 TILE_PIXELS, WHOLE_TILES = 300_000, 3.2
 """The usual size of a tile on the CPU, and how many of them a picture may cover and still be done whole."""
+_NARROW_MARGIN = 16
 BACKBONE_BYTES = 2000
 """What a pass through the backbone and back holds, for each pixel."""
 
@@ -39,8 +41,10 @@ class Environment:
         """The feed-forward networks. They belong to the default VGG-16, whatever the backbone."""
         return load_trained(self.device)
 
-    def fits_whole(self, size: Size) -> bool:
-        return size[0] * size[1] <= WHOLE_TILES * self.tile_pixels
+    def fits_whole(self, size: Size, layers: Sequence[str] = ()) -> bool:
+        """Shallow layers go in tiles sooner, as their margins cost little."""
+        shallow = 0 < max(map(reach, layers), default=0) <= _NARROW_MARGIN
+        return size[0] * size[1] <= (WHOLE_TILES / 2 if shallow else WHOLE_TILES) * self.tile_pixels
 
     def steps(self, count: int) -> int:
         return max(1, round(count * self.effort)) if count else 0

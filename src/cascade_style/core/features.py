@@ -9,7 +9,7 @@ from torch import Tensor
 from ..nn.vgg import PIXELS, Features, reach
 from ..ops.moments import Moments
 from ..ops.resample import Size, size_of
-from ..ops.rows import as_rows, moment_sums, partitioned
+from ..ops.rows import as_rows, group_sums, moment_sums
 from ..ops.tiles import Tile, tiles
 from .context import Context
 from .job import Exemplar, membership
@@ -19,7 +19,7 @@ from .view import View, layer_size
 
 def cut(size: Size, layers: Sequence[str], context: Context) -> list[Tile] | list[None]:
     """Return tiles whose margins make these layers exact, or `[None]` if the picture fits in one."""
-    if context.fits_whole(size):
+    if context.fits_whole(size, layers):
         return [None]
     return tiles(size, context.tile_pixels, max(map(reach, layers), default=1))
 
@@ -79,25 +79,34 @@ class RegionSums:
     def of(cls, picture: Picture, labels: Sequence[str | None], size: Size, layers: Sequence[str]) -> "RegionSums":
         return cls(lambda grid: [membership(picture, label, grid) for label in labels], size, layers)
 
-    def _parts(self, view: View, layer: str) -> list[Tensor]:
-        rows, masks = as_rows(view.owned(view[layer], layer)), self._inside[layer]
+    def _placed(self, view: View, layer: str) -> list[Tensor]:
+        """Return each region's positions in the view's own part of a layer, and last those of the view's margins."""
         if (layer, view.tile) not in self._places:
-            own = (view.owned(view.seen(mask, layer), layer) for mask in masks if mask is not None)
-            self._places[layer, view.tile] = [mask.flatten().nonzero()[:, 0] for mask in own]
-        places = self._places[layer, view.tile]
+            size = size_of(view[layer])
+            index = torch.arange(math.prod(size), device=view[layer].device)
+            own = view.owned(index.view(size), layer)
+            masks = (view.owned(view.seen(mask, layer), layer) for mask in self._inside[layer] if mask is not None)
+            margins = index[torch.ones_like(index, dtype=torch.bool).index_fill_(0, own.flatten(), False)]
+            self._places[layer, view.tile] = [*(own[mask] for mask in masks), margins]
+        return self._places[layer, view.tile]
+
+    def _sums(self, view: View, layer: str) -> list[Tensor]:
+        rows, (*places, margins) = as_rows(view[layer]), self._placed(view, layer)
         if self._disjoint:
-            return list(partitioned(rows, places))
+            return list(group_sums(rows, places, margins))
         # They are picked out together, as each picking would cost a gradient of the layer's whole size.
         parts = iter(rows.index_select(0, torch.cat(places)).split(list(map(len, places))) if places else ())
-        return [rows if mask is None else next(parts) for mask in masks]
+        each = (
+            as_rows(view.owned(view[layer], layer)) if mask is None else next(parts) for mask in self._inside[layer]
+        )
+        return [x for part in each for x in moment_sums(part)]
 
     def __call__(self, view: View) -> list[Tensor]:
         """Return this view's share of each mean and Gram matrix: layer after layer, and region after region."""
         return [
-            part / max(1, count)
+            part / max(1, counts[index // 2])
             for layer, counts in self.counts.items()
-            for rows, count in zip(self._parts(view, layer), counts, strict=True)
-            for part in moment_sums(rows)
+            for index, part in enumerate(self._sums(view, layer))
         ]
 
     def moments(self, pixels: Tensor, context: Context) -> list[Moments]:

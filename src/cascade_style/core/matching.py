@@ -18,21 +18,22 @@ from ..ops.rows import as_map, as_rows, product
 from ..ops.segments import cluster
 from .context import Context
 from .correspondence import Correspondence, Offer, region_means
-from .description import SEEN_SIDE, Description, describe, lightness
+from .description import SEEN_SIDE, Description, describe
 from .job import Exemplar, Job, serves
+from .looks import blankness, lightness
 from .method import area
 from .picture import Picture
 from .settings import Part
 
 _COMPONENTS = 48
-_TEMPERATURE = 0.05
-_VIVID = 0.7
+TEMPERATURE = 0.05
+VIVID = 0.7
 """The share of a style's saturation that is not held against it. At 0, a dull place is drawn to the style's greys."""
 _TONE = slice(_COMPONENTS, _COMPONENTS + 1)
 """Where tone lies in the vectors."""
 _HEEDLESS = 0.7
 """The share of a difference in tone that a ground overlooks."""
-_PAPER = 12.0
+PAPER = 12.0
 """How strongly a ground is drawn to a drawing's bare paper, whatever its own tone."""
 _UNRELATED, _RELATED = 0.35, 0.55
 """The mean cosine of each place with its likest in a style of other things, and in one of the same things."""
@@ -136,9 +137,9 @@ def _regions(looks: Tensor, shares: Tensor, count: int) -> Tensor:
 
 def _uses(plans: list[Tensor], regions: Tensor, blank: Tensor, styles: list[Description]) -> list[Tensor]:
     """Return what each region takes of each style. A blank one shuns places beside a mark: they would litter it."""
-    blankness, uses = region_means(blank, regions), []
+    shares, uses = region_means(blank, regions), []
     for plan, style in zip(plans, styles, strict=True):
-        shunned = blankness[:, None, None] * F.max_pool2d(style.marks, 5, 1, 2)
+        shunned = shares[:, None, None] * F.max_pool2d(style.marks, 5, 1, 2)
         uses.append((regions.flatten(1) @ plan).unflatten(1, style.size) * (-shunned).exp())
     total = torch.stack([use.sum((1, 2), keepdim=True) for use in uses]).sum(0)
     return [use / total for use in uses]
@@ -146,26 +147,25 @@ def _uses(plans: list[Tensor], regions: Tensor, blank: Tensor, styles: list[Desc
 
 def _keys(looks: Tensor, style: Description, serving: Tensor, tint: Tensor) -> Tensor:
     """Return the partners of the queries, but for the price, which is added to the last channel."""
-    bias = _VIVID * (tint * style.tint).square().sum(0) - looks.square().sum(0)
+    bias = VIVID * (tint * style.tint).square().sum(0) - looks.square().sum(0)
     tone = looks[_TONE]
-    penalties = tone, tone.square(), style.marks.clamp(max=1.5), _PAPER * style.ink, _FORBIDDEN * (1 - serving)
+    penalties = tone, tone.square(), style.marks.clamp(max=1.5), PAPER * style.ink, _FORBIDDEN * (1 - serving)
     return torch.cat([looks, -torch.cat(penalties), bias[None] / 2])
 
 
 def _priced(queries: Tensor, keys: list[Tensor], weights: Tensor, balance: float) -> list[Tensor]:
     """Return each style's `(N, M)` plan, and add to its keys the prices that lead to it."""
-    scores = [product(as_rows(queries) / _TEMPERATURE, x.flatten(1)) for x in keys]
+    scores = [product(as_rows(queries) / TEMPERATURE, x.flatten(1)) for x in keys]
     plans, prices = weak_transport(scores, weights / weights.sum(), balance)
     for x, price in zip(keys, prices, strict=True):
-        x[-1] += _TEMPERATURE * price.view_as(x[-1])
+        x[-1] += TEMPERATURE * price.view_as(x[-1])
     return plans
 
 
 def _blank(plans: list[Tensor], styles: list[Description], colors: Tensor, ground: Tensor) -> Tensor:
-    """Return the ground that takes bare parts. A dark part has to be flatter than a light one to count as bare."""
+    """Return the ground that takes bare parts."""
     marks = blur_within(_carried(plans, [style.marks.log() for style in styles], ground).exp(), ground, _BROAD)
-    bare = 0.6 + blur_within(lightness(colors), ground, _BROAD)
-    return ground * (1 - (marks / bare).clamp(max=1).square())
+    return ground * blankness(marks, blur_within(lightness(colors), ground, _BROAD))
 
 
 def _gain(original: Picture, exemplars: list[Exemplar], weights: Tensor) -> Tensor:

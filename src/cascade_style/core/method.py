@@ -67,7 +67,7 @@ class Method(Part):
 
     @property
     def needs(self) -> set[str]:
-        """What to load and check first: the backbone's layers by name, "dino", and "trained" for our own networks."""
+        """What to load first: the backbone's layers by name, "dino", "student", and "trained" for decoders."""
         return set()
 
     def work(self, size: Size, context: Environment) -> float:
@@ -215,10 +215,10 @@ def cost(method: Method, size: Size, environment: Environment) -> float:
 
 def layers_of(method: Method) -> set[str]:
     """Return the backbone's layers that it reads."""
-    return method.needs - {"trained", "dino"}
+    return method.needs - {"trained", "dino", "student"}
 
 
 def weights_of(method: Method, environment: Environment) -> list[str]:
     """Name the weights that its finished work depends on."""
     backbone = (environment.weights or environment.backbone_name) if layers_of(method) else None
-    return provenance(backbone, "trained" in method.needs, "dino" in method.needs)
+    return provenance(backbone, method.needs)

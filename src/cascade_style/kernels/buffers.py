@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 _CACHE_LINE = 16  # In floats.
-_SMALLEST_SLAB = 2**23
+_SMALLEST_SLAB, _MOST_SPARE = 2**23, 2**25
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", int) if sys.platform == "linux" else int
 
 
 def give_back() -> None:
     """Return to the system all that the process has freed. glibc keeps what lies in the middle of its heap."""
+    _spare.clear()
     _trim(0)
 
 
@@ -28,6 +29,7 @@ class _Slab:
 
     def __init__(self, size: int) -> None:
         block = np.empty(size + _CACHE_LINE, np.float32)
+        self.size = size
         self._floats, self._taken = block[-block.ctypes.data // 4 % _CACHE_LINE :], dict[int, int]()
 
     def take(self, shape: tuple[int, ...]) -> NDArray[np.float32] | None:
@@ -45,16 +47,21 @@ class _Slab:
 
 
 _slabs: ContextVar[list[_Slab] | None] = ContextVar("slabs", default=None)
+_spare = dict[None, list[_Slab]]()
+"""The slabs of the last small job, for the next. Only one thread can pop them."""
 
 
 @contextmanager
 def recycling() -> Iterator[None]:
     """Inside this block, the memory of dead `empty` tensors serves later ones."""
-    token = _slabs.set([])
+    slabs = _spare.pop(None, [])
+    token = _slabs.set(slabs)
     try:
         yield
     finally:
         _slabs.reset(token)
+        if sum(slab.size for slab in slabs) <= _MOST_SPARE:
+            _spare[None] = slabs
 
 
 def empty(*shape: int) -> Tensor:

@@ -22,8 +22,8 @@ if sys.platform == "darwin" and numba.config.THREADING_LAYER == "default":
 
 _ONE_AT_A_TIME = threading.Lock()  # numba's fallback thread pool aborts if two threads enter it.
 
-helper = numba.njit(error_model="numpy", _nrt=False)
-"""Compile a function that kernels call. It allocates nothing, so it counts no references."""
+helper = numba.njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+"""Compile a function that kernels call. It allocates nothing, so it counts no references, and Python cannot call it."""
 
 
 @cache
@@ -36,7 +36,7 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
     function.__qualname__ += (
         "_" + _sources()
     )  # numba names its cache by this, and watches only the function's own file.
-    compiled = numba.njit(parallel=True, nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(parallel=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # Neither the package's folder nor the user's cache can be written.
         compiled.enable_caching()
 

@@ -1,5 +1,8 @@
 """Matrix products at the processor's peak, which torch's BLAS does not reach on every make of processor."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from numba import prange
@@ -7,46 +10,62 @@ from torch import Tensor
 
 from .buffers import empty
 from .launch import Floats, helper, kernel, share
-from .simd import WIDTH, load, splat, spread, store, where_greater
+from .simd import PAIRS, WIDTH, add_pairs, from_integers, load, splat, spread, store, where_greater
 
 BLOCK = 96
 """Rows that are multiplied by one panel of columns while it is in the cache."""
 _PARTIAL_SUMS = 16  # Fixed, so that the order of a sum does not depend on the number of threads.
 
 
-@helper
-def multiply_panel(
-    a: Floats, a_row: int, a_step: int, b: Floats, b_step: int, c: Floats, c_row: int, rows: int, depth: int, add: bool
-) -> None:
-    """Set or add to `c`, `(rows, WIDTH)`, the product of `a`, `(rows, depth)`, and `b`, `(depth, WIDTH)`.
+def _multiplier(add_product: Callable[..., Any], finish: Callable[..., Any]) -> Callable[..., None]:
+    @helper
+    def multiply(
+        a: Floats,
+        a_row: int,
+        a_step: int,
+        b: Floats,
+        b_step: int,
+        c: Floats,
+        c_row: int,
+        rows: int,
+        depth: int,
+        add: bool,
+    ) -> None:
+        """Six rows are summed in registers. Past the end, the last row is computed again, which does no harm."""
+        last = rows - 1
+        for r0 in range(0, rows, 6):
+            r1 = min(r0 + 1, last)
+            r2 = min(r0 + 2, last)
+            r3 = min(r0 + 3, last)
+            r4 = min(r0 + 4, last)
+            r5 = min(r0 + 5, last)
+            c0 = c1 = c2 = c3 = c4 = c5 = splat(0)
+            if add:
+                c0, c1, c2 = load(c, r0 * c_row), load(c, r1 * c_row), load(c, r2 * c_row)
+                c3, c4, c5 = load(c, r3 * c_row), load(c, r4 * c_row), load(c, r5 * c_row)
+            for k in range(depth):
+                column, at = load(b, k * b_step), k * a_step
+                c0 = add_product(c0, spread(a, r0 * a_row + at), column)
+                c1 = add_product(c1, spread(a, r1 * a_row + at), column)
+                c2 = add_product(c2, spread(a, r2 * a_row + at), column)
+                c3 = add_product(c3, spread(a, r3 * a_row + at), column)
+                c4 = add_product(c4, spread(a, r4 * a_row + at), column)
+                c5 = add_product(c5, spread(a, r5 * a_row + at), column)
+            store(c, r0 * c_row, finish(c0, b, depth * b_step))
+            store(c, r1 * c_row, finish(c1, b, depth * b_step))
+            store(c, r2 * c_row, finish(c2, b, depth * b_step))
+            store(c, r3 * c_row, finish(c3, b, depth * b_step))
+            store(c, r4 * c_row, finish(c4, b, depth * b_step))
+            store(c, r5 * c_row, finish(c5, b, depth * b_step))
 
-    Six rows are summed in registers. Past the end, the last row is computed again, which does no harm.
-    """
-    last = rows - 1
-    for r0 in range(0, rows, 6):
-        r1 = min(r0 + 1, last)
-        r2 = min(r0 + 2, last)
-        r3 = min(r0 + 3, last)
-        r4 = min(r0 + 4, last)
-        r5 = min(r0 + 5, last)
-        c0 = c1 = c2 = c3 = c4 = c5 = splat(0)
-        if add:
-            c0, c1, c2 = load(c, r0 * c_row), load(c, r1 * c_row), load(c, r2 * c_row)
-            c3, c4, c5 = load(c, r3 * c_row), load(c, r4 * c_row), load(c, r5 * c_row)
-        for k in range(depth):
-            column, at = load(b, k * b_step), k * a_step
-            c0 = c0 + spread(a, r0 * a_row + at) * column
-            c1 = c1 + spread(a, r1 * a_row + at) * column
-            c2 = c2 + spread(a, r2 * a_row + at) * column
-            c3 = c3 + spread(a, r3 * a_row + at) * column
-            c4 = c4 + spread(a, r4 * a_row + at) * column
-            c5 = c5 + spread(a, r5 * a_row + at) * column
-        store(c, r0 * c_row, c0)
-        store(c, r1 * c_row, c1)
-        store(c, r2 * c_row, c2)
-        store(c, r3 * c_row, c3)
-        store(c, r4 * c_row, c4)
-        store(c, r5 * c_row, c5)
+    return multiply
+
+
+multiply_panel = _multiplier(helper(lambda c, a, b: c + a * b), helper(lambda c, b, end: c))
+"""Set or add to `c`, `(rows, WIDTH)`, the product of `a`, `(rows, depth)`, and `b`, `(depth, WIDTH)`."""
+_in_units = helper(lambda c, b, end: from_integers(c) * load(b, end))
+multiply_pairs = _multiplier(add_pairs, _in_units) if PAIRS else multiply_panel
+"""Set `c` likewise, from pairs of 16-bit integers. One more row of `b` holds each column's unit, as a float."""
 
 
 def panels(matrix: Tensor) -> Tensor:

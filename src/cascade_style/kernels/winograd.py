@@ -3,22 +3,28 @@
 Each 6×6 tile d becomes BᵀdB, each of its 36 points is multiplied by its own channel matrix GgGᵀ, and AᵀmA gives 4×4
 outputs. A block of tiles goes through all three steps while it is in the cache. Padding, bias, ReLU and the ReLU's
 gradient are part of the transforms.
+
+With rounded weights, each tile's points are rounded to 16-bit integers too, in units of its own largest value.
 """
 
 from typing import Any
 
+import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
 
 from .buffers import empty, lasting
 from .launch import Floats, helper, kernel, share
-from .products import multiply_panel
-from .simd import WIDTH, load, splat, store, where_greater
+from .products import multiply_pairs, multiply_panel
+from .simd import WIDTH, larger, largest, load, splat, store, store_short, where_greater
 
 _G = torch.tensor([[6.0, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
 _SKEW = 16  # Strides that are powers of two would fight over the same cache sets.
 _NOTHING = torch.empty(0)
+_RANGE = 2**14
+_STEPS = np.float32(_RANGE / np.kron(*[[10, 10, 10, 6, 6, 10]] * 2))
+"""Integers to a unit at each point. The rows of Bᵀ magnify by at most those factors."""
 
 
 def transform(weight: Tensor, reverse: bool = False) -> Tensor:
@@ -28,6 +34,30 @@ def transform(weight: Tensor, reverse: bool = False) -> Tensor:
     taps = weight.flatten(2).unflatten(0, (-1, WIDTH)).permute(0, 3, 2, 1).contiguous().flatten(2)
     with lasting():
         return torch.matmul(torch.kron(g, g), taps, out=empty(outputs // WIDTH, 36, inputs * WIDTH))
+
+
+def rounded(points: Tensor) -> Tensor:
+    """Return transformed weights as pairs of 16-bit integers, small enough for no sum of products to pass 2³¹."""
+    points = points.unflatten(2, (-1, WIDTH))
+    sizes = points.abs()
+    units = (sizes.sum(2, keepdim=True) / (2**31 / _RANGE - sizes.shape[2])).maximum(
+        sizes.amax(2, keepdim=True) / 32767
+    )
+    shorts = torch.div(points, units.clamp_(min=1e-30), out=sizes).round_().short()
+    pairs = torch.stack([shorts[:, :, 0::2], shorts[:, :, 1::2]], 4).view(torch.float32).squeeze(4)
+    return torch.cat([pairs, units / torch.from_numpy(_STEPS)[:, None, None]], 2).flatten(2)
+
+
+@helper
+def _peak(x: Floats, shape: tuple[int, int, int], top: int, left: int) -> np.float32:
+    """Return the largest magnitude that a tile reads."""
+    height, width, channels = shape
+    peak = splat(1e-30)
+    for row in range(max(0, top - 1), min(height, top + 5)):
+        first, last = row * width + max(0, left - 1), row * width + min(width, left + 5)
+        for at in range(first * channels, last * channels, WIDTH):
+            peak = larger(peak, load(x, at))
+    return largest(peak)
 
 
 @helper
@@ -58,10 +88,20 @@ def _gather_four(m: Floats, at: int, step: int) -> tuple[Any, Any, Any, Any]:
 
 @helper
 def _read_tile(
-    x: Floats, gate: Floats, shape: tuple[int, int, int], top: int, left: int, v: Floats, plane: int, tile: Floats
-) -> None:
+    x: Floats,
+    gate: Floats,
+    shape: tuple[int, int, int],
+    top: int,
+    left: int,
+    v: Floats,
+    plane: int,
+    tile: Floats,
+    rounds: bool,
+) -> np.float32:
+    """Return the unit of the points that it writes."""
     height, width, channels = shape
-    zero = splat(0)
+    zero, unit = splat(0), _peak(x, shape, top, left) if rounds else np.float32(1)
+    inverse = splat(np.float32(1) / unit)
     for channel in range(0, channels, WIDTH):
         for i in range(6):
             for j in range(6):
@@ -71,13 +111,28 @@ def _read_tile(
                     value = where_greater(load(gate, at), zero, load(x, at), zero) if len(gate) else load(x, at)
                 store(tile, (6 * i + j) * WIDTH, value)
             _spread_six(tile, 6 * i * WIDTH, WIDTH, tile, 6 * i * WIDTH, WIDTH)
-        for j in range(6):
-            _spread_six(tile, j * WIDTH, 6 * WIDTH, v, j * plane + channel, 6 * plane)
+        if rounds:
+            for j in range(6):
+                _spread_six(tile, j * WIDTH, 6 * WIDTH, tile, j * WIDTH, 6 * WIDTH)
+            for point in range(36):
+                store_short(v, point * plane + channel // 2, load(tile, point * WIDTH) * inverse * splat(_STEPS[point]))
+        else:
+            for j in range(6):
+                _spread_six(tile, j * WIDTH, 6 * WIDTH, v, j * plane + channel, 6 * plane)
+    return unit
 
 
 @helper
 def _write_tile(
-    m: Floats, plane: int, bias: Floats, y: Floats, shape: tuple[int, int, int], top: int, left: int, tile: Floats
+    m: Floats,
+    plane: int,
+    bias: Floats,
+    y: Floats,
+    shape: tuple[int, int, int],
+    top: int,
+    left: int,
+    tile: Floats,
+    unit: np.float32,
 ) -> None:
     height, width, channels = shape
     zero = splat(0)
@@ -86,6 +141,7 @@ def _write_tile(
             store(tile, (6 * i + j) * WIDTH, value)
     for i in range(min(4, height - top)):
         for j, value in enumerate(_gather_four(tile, 6 * i * WIDTH, WIDTH)):
+            value = value * splat(unit)
             if len(bias):
                 value = value + load(bias, 0)
                 value = where_greater(zero, value, zero, value)  # This way round, a NaN is passed on.
@@ -110,7 +166,9 @@ def _work(
     block: int,
 ) -> None:
     across = (width + 3) // 4
-    tiles, row = across * ((height + 3) // 4), inputs + _SKEW
+    panel_size = len(u) // (36 * outputs // WIDTH)
+    rounds = panel_size < inputs * WIDTH
+    tiles, row = across * ((height + 3) // 4), (inputs // 2 if rounds else inputs) + _SKEW
     v_plane, m_plane = block * row + _SKEW, block * WIDTH + _SKEW
     tile, m, v = scratch, scratch[36 * WIDTH :], scratch[36 * (WIDTH + m_plane) :]
     # With few tiles the time goes on reading the weights, so the workers share those out instead.
@@ -121,15 +179,29 @@ def _work(
         count = min(block, stop - first)
         for t in range(count):
             top, left = divmod(first + t, across)
-            _read_tile(x, gate, (height, width, inputs), 4 * top, 4 * left, v[t * row :], v_plane, tile)
+            unit = _read_tile(x, gate, (height, width, inputs), 4 * top, 4 * left, v[t * row :], v_plane, tile, rounds)
+            v[(t + 1) * row - 1] = unit
         for panel in range(first_panel, last_panel):
             for point in range(36):
-                a, b = v[point * v_plane :], u[(panel * 36 + point) * inputs * WIDTH :]
-                multiply_panel(a, row, 1, b, WIDTH, m[point * m_plane :], WIDTH, count, inputs, False)
+                a, b, c = v[point * v_plane :], u[(panel * 36 + point) * panel_size :], m[point * m_plane :]
+                if rounds:
+                    multiply_pairs(a, row, 1, b, WIDTH, c, WIDTH, count, inputs // 2, False)
+                else:
+                    multiply_panel(a, row, 1, b, WIDTH, c, WIDTH, count, inputs, False)
             shift, out = bias[panel * WIDTH :], y[panel * WIDTH :]
             for t in range(count):
                 top, left = divmod(first + t, across)
-                _write_tile(m[t * WIDTH :], m_plane, shift, out, (height, width, outputs), 4 * top, 4 * left, tile)
+                _write_tile(
+                    m[t * WIDTH :],
+                    m_plane,
+                    shift,
+                    out,
+                    (height, width, outputs),
+                    4 * top,
+                    4 * left,
+                    tile,
+                    v[(t + 1) * row - 1],
+                )
 
 
 @kernel
@@ -149,7 +221,7 @@ def _convolve(
 ) -> None:
     for worker in prange(workers):
         mine = scratch[worker * (len(scratch) // workers) :]
-        _work(worker, workers, x, gate, u, bias, y, mine, height, width, inputs, outputs, block)
+        _work(np.intp(worker), workers, x, gate, u, bias, y, mine, height, width, inputs, outputs, block)
 
 
 def _run(x: Tensor, gate: Tensor, points: Tensor, bias: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from .chroma import Chroma
 from .color import Color
 from .cube import Cube
 from .even import Even
-from .fast import Fast
+from .fast import Distilled, Fast
 from .feedforward import AAMS, WCT, WCT2, AdaIN, Avatar, Linear
 from .flatten import Flatten
 from .look import Look
@@ -28,6 +28,7 @@ __all__ = [
     "Chroma",
     "Color",
     "Cube",
+    "Distilled",
     "Even",
     "Fast",
     "Flatten",

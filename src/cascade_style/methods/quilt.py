@@ -46,7 +46,7 @@ class Quilt(Method):
 
     def footprint(self, size: Size) -> float:
         pixels = size[0] * size[1]
-        return 130 * pixels + 80 * min(_MOST_PIXELS, 8 * pixels)
+        return 45 * pixels + 100 * min(pixels, 2_400_000) + 80 * min(_MOST_PIXELS, 8 * pixels)
 
     def apply(self, job: Job, context: Context) -> Tensor:
         found, exemplars, sources, keys = correspond(job, context), job.exemplars, [], list[Tensor]()
@@ -60,4 +60,4 @@ class Quilt(Method):
             keys.append(as_rows(offer))
         pixels = resize(job.content.pixels.cpu(), workable(job.size))
         quilted = quilt(pixels, sources, found.queries.cpu(), torch.cat(keys), self.rounds)
-        return job.content.pixels.lerp(resize(quilted, job.size).to(context.device), job.style_share)
+        return resize(quilted, job.size).to(context.device).lerp_(job.content.pixels, 1 - job.style_share)

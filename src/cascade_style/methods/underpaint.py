@@ -28,4 +28,4 @@ class Underpaint(Method):
 
     def apply(self, job: Job, context: Context) -> Tensor:
         original = job.original.pixels
-        return original.lerp(correspond(job, context).underpainting(original), job.style_share)
+        return correspond(job, context).underpainting(original).lerp_(original, 1 - job.style_share)

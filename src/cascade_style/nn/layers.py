@@ -1,7 +1,7 @@
 """Frozen layers. On the CPU they run as compiled kernels with a backward pass of their own; elsewhere, as torch's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ..kernels import pooling, stem, winograd
-from ..kernels.dispatch import compiled
+from ..kernels.dispatch import compiled, rounds
 from ..ops.resample import batched
 from .modes import constant
 
@@ -38,14 +38,13 @@ class Convolution:
 
     weight: Tensor
     bias: Tensor
+    _transformed: dict[tuple[bool, bool], Tensor] = field(default_factory=dict)
 
-    @cached_property
-    def _points(self) -> Tensor:
-        return winograd.transform(self.weight)
-
-    @cached_property
-    def _reversed_points(self) -> Tensor:
-        return winograd.transform(self.weight, reverse=True)
+    def _points(self, reverse: bool) -> Tensor:
+        if (key := (reverse, rounds())) not in self._transformed:
+            points = winograd.transform(self.weight, reverse)
+            self._transformed[key] = winograd.rounded(points) if rounds() else points
+        return self._transformed[key]
 
     @cached_property
     def _for_device(self) -> tuple[Tensor, Tensor]:
@@ -63,10 +62,10 @@ class Convolution:
         return F.conv2d(x.to(weight.dtype), weight, bias, padding=1).relu_()
 
     def forward(self, x: Tensor) -> Tensor:
-        return winograd.convolve_relu(x, self._points, self.bias)
+        return winograd.convolve_relu(x, self._points(False), self.bias)
 
     def backward(self, gradient: Tensor, x: Tensor, y: Tensor) -> Tensor:
-        return winograd.convolve_relu_gradient(gradient, y, self._reversed_points)
+        return winograd.convolve_relu_gradient(gradient, y, self._points(True))
 
 
 @dataclass

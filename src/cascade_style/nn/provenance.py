@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .hub import FOLDER, MODELS, weights_file
 
-_WITH_DINO = {"grader", "heads"}
+_NEEDED_AS = {"grader": "dino", "heads": "dino", "student": "student"}
 _UNRECORDED = (
     "b8d8aa2dd860af92 ed25f3a31f016327 97f360ded1d841e4 11c7320204d9d0ed 052b1b7dbc3e5e99 "
     "82de49cc0b2c8e08 8f66efb49f866b01 ed5dca64fc14aa64 9d467b0c7174778d 29ed7ba651ade06f"
@@ -25,11 +25,12 @@ def _of_file(path: Path) -> str:
     return _digest(path, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
 
 
-def provenance(backbone: str | Path | None, trained: bool, dino: bool) -> list[str]:
+def provenance(backbone: str | Path | None, needs: set[str]) -> list[str]:
     """Return digests and pinned revisions, for a backbone's name or file and for the other networks that are used."""
-    found = [MODELS[name][1] for name, used in (("vgg16", trained or backbone == "vgg16"), ("dinov2", dino)) if used]
+    used = {"vgg16": "trained" in needs or backbone == "vgg16", "dinov2": "dino" in needs}
+    found = [MODELS[name][1] for name in used if used[name]]
     if backbone and backbone != "vgg16":
         found.append(_of_file(backbone if isinstance(backbone, Path) else weights_file(backbone)))
     ours = sorted(FOLDER.glob("*.safetensors"))
-    found += [_of_file(path) for path in ours if (dino if path.stem in _WITH_DINO else trained)]
+    found += [_of_file(path) for path in ours if _NEEDED_AS.get(path.stem, "trained") in needs]
     return [name[:16] for name in found if name[:16] not in _UNRECORDED]

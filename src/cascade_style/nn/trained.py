@@ -15,6 +15,7 @@ from .grader import Grader
 from .hub import FOLDER
 from .linear import LinearNet
 from .modes import Uninitialised, constant
+from .student import Student
 from .vgg import load_vgg
 
 Net = TypeVar("Net", bound=nn.Module)
@@ -25,6 +26,7 @@ ARCHITECTURES: dict[str, Callable[[], nn.Module]] = {
     "wavelet": lambda: Decoder("wavelet"),
     "adain": Decoder,
     "fast": lambda: Decoder(top=3),
+    "student": Student,
     "linear": LinearNet,
     "attention": Attention,
     "grader": Grader,

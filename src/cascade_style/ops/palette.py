@@ -39,7 +39,8 @@ class Gamut(NamedTuple):
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """Return the nearest picture whose colours lie in the box."""
-        return as_map((as_rows(pixels) @ self.axes).clamp_(self.low, self.high) @ self.axes.T, pixels)
+        along = (self.axes.T @ as_rows(pixels).T).clamp_min_(self.low[:, None]).clamp_max_(self.high[:, None])
+        return as_map(along.T @ self.axes.T, pixels)
 
 
 class NearestColors(NamedTuple):

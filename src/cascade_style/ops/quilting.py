@@ -1,5 +1,6 @@
 """Rebuild a picture from patches of others, by texture optimisation (Kwatra et al. 2005). It runs on the CPU."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,11 +11,12 @@ from torch import Tensor
 from ..kernels.quilting import BARRED, CHANNELS, SIDE, Places, sweep, vote
 from .columns import turned
 from .patches import leading_axes, nearest
-from .resample import Size, resize, size_of, workable
+from .resample import Size, ramp, resize, size_of, workable
 from .rows import as_rows, product
 from .sampling import thinned
 
 _STRIDE, _BORDER = 3, 4
+_BAND_PIXELS = 1_600_000
 _CANDIDATES, _COMPONENTS = 16384, 16
 _SOFTNESS = 1.5
 """Picture and source are compared as if shrunk by this much, so that a soft picture finds sharp patches."""
@@ -94,22 +96,12 @@ def _first_field(looks: Tensor, atlas: _Atlas, places: Places, guides: tuple[Ten
     return candidates[chosen].view(our_cells[::2, ::2].shape)[down[:, None], across].int()
 
 
-def quilt(
-    pixels: Tensor, sources: Sequence[tuple[Source, Sequence[int]]], queries: Tensor, keys: Tensor, rounds: int
-) -> Tensor:
-    """Return a picture like this one, made of patches of the sources, each in the positions given with it.
-
-    A patch is favoured by the product of its place's query, of `(D, h, w)`, and its own key, of `(N, D)`.
-    """
-    atlas, (height, width) = _Atlas(sources), size_of(pixels)
+def _band(pixels: Tensor, atlas: _Atlas, cells: Tensor, tables: tuple[Tensor, Tensor], rounds: int) -> Tensor:
+    """`cells` gives each pixel's row in the first of the tables."""
+    height, width = size_of(pixels)
     rows, columns = (torch.arange(0, n - SIDE + _STRIDE, _STRIDE).clamp(max=n - SIDE).int() for n in (height, width))
-    places, ours = Places(rows, columns, width, atlas.width), as_rows(queries)
-    guides = (  # Their product is how far a key falls short of the best for that query.
-        torch.cat([-ours, nearest(ours, keys)[0][:, None]], 1),
-        F.pad(keys, (0, 1), value=1),
-        cell_map(size_of(queries), (len(rows), len(columns)))[0].int(),
-        atlas.cells,
-    )
+    places = Places(rows, columns, width, atlas.width)
+    guides = *tables, cells[rows[:, None] + SIDE // 2, columns + SIDE // 2].int(), atlas.cells
     looks = torch.zeros(height, width, CHANNELS)
     looks[..., :3] = _guide(pixels).permute(1, 2, 0)
     field = _first_field(looks, atlas, places, guides)
@@ -120,3 +112,26 @@ def quilt(
         sweep(looks, atlas.looks, wear.add_(atlas.barred), places, guides, field, turn)
         pasted, uses = vote(atlas.colors, places, field)
     return pasted.permute(2, 0, 1)
+
+
+def quilt(
+    pixels: Tensor, sources: Sequence[tuple[Source, Sequence[int]]], queries: Tensor, keys: Tensor, rounds: int
+) -> Tensor:
+    """Return a picture like this one, made of patches of the sources, each in the positions given with it.
+
+    A patch is favoured by the product of its place's query, of `(D, h, w)`, and its own key, of `(N, D)`.
+    A large picture is made in bands, to spare memory. They meet over about the overlap of any two patches.
+    """
+    atlas, ours, (height, width) = _Atlas(sources), as_rows(queries), size_of(pixels)
+    # The product of two rows of these is how far a key falls short of the best for that query.
+    tables = torch.cat([-ours, nearest(ours, keys)[0][:, None]], 1), F.pad(keys, (0, 1), value=1)
+    cells, out = cell_map(size_of(queries), (height, width))[0], torch.empty(height, width, 3).permute(2, 0, 1)
+    count = max(1, min(round(height * width / _BAND_PIXELS), height // (8 * SIDE)))
+    for top, bottom in itertools.pairwise(height * i // count for i in range(count + 1)):
+        first, last = max(0, top - 2 * SIDE), bottom + 2 * SIDE
+        made = _band(pixels[:, first:last], atlas, cells[first:last], tables, rounds)
+        if top:
+            earlier = ramp(torch.arange(-2 * SIDE, 2 * SIDE), SIDE / 2, -SIDE / 2)[:, None]
+            made[:, : 4 * SIDE].lerp_(out[:, first : first + 4 * SIDE], earlier)
+        out[:, first:last] = made
+    return out

@@ -7,6 +7,8 @@ from torch import Tensor
 Size = tuple[int, int]
 SMALLEST_SIDE = 32
 """The backbone needs this much to hold a 3×3 patch at its fourth level."""
+_LARGE = 2**21
+"""Past this many pixels, a filter takes one plane at a time, to spare memory."""
 _EDGE = 0.08
 """The difference of colour at which two places begin to count as different things."""
 
@@ -58,13 +60,29 @@ def box(x: Tensor, radius: int) -> Tensor:
     return x
 
 
+def _filtered(x: Tensor, taps: Tensor, dim: int) -> Tensor:
+    """Convolve `(1, C, H, W)` along one axis. On a CPU, adding shifted copies takes a third of `conv2d`'s time."""
+    if x.requires_grad or x.device.type != "cpu":
+        kernels = taps.expand(x.shape[1], 1, -1).unsqueeze(5 - dim)
+        return F.conv2d(x, kernels, groups=len(kernels))
+    first, *others = x.unfold(dim, len(taps), 1).unbind(-1)
+    total = first * taps[0]
+    for shifted, tap in zip(others, taps[1:].tolist(), strict=True):
+        total.add_(shifted, alpha=tap)
+    return total
+
+
 def blur(x: Tensor, sigma: float, radius: int | None = None) -> Tensor:
     """Return the Gaussian blur, with the border repeated."""
+    if len(x) > 1 and x[0].numel() > _LARGE and not x.requires_grad:
+        out = torch.empty_like(x)
+        for index, plane in enumerate(x.split(1)):
+            out[index] = blur(plane, sigma, radius)[0]
+        return out
     radius = radius or max(1, round(2.5 * sigma))
     taps = torch.exp(-0.5 * (torch.arange(-radius, radius + 1, device=x.device, dtype=x.dtype) / sigma) ** 2)
-    taps = (taps / taps.sum()).expand(len(x), 1, -1)
-    x = F.pad(x[None], (radius,) * 4, mode="replicate")
-    return F.conv2d(F.conv2d(x, taps[:, :, None], groups=len(taps)), taps[..., None], groups=len(taps))[0]
+    taps, x = taps / taps.sum(), F.pad(x[None], (radius,) * 4, mode="replicate")
+    return _filtered(_filtered(x, taps, 3), taps, 2)[0]
 
 
 def blur_within(x: Tensor, weights: Tensor, sigma: float) -> Tensor:

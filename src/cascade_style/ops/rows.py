@@ -1,5 +1,7 @@
 """Feature maps as rows of vectors, and products of those. On the CPU they are compiled, with gradients of their own."""
 
+from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 import torch
@@ -9,6 +11,9 @@ from ..kernels import products
 from ..kernels.buffers import empty
 from ..kernels.dispatch import compiled
 from ..kernels.simd import WIDTH
+
+_CHUNK = 2**20
+"""Floats that stay in the cache between one operation and the next."""
 
 
 def as_rows(features: Tensor) -> Tensor:
@@ -56,25 +61,33 @@ def moment_sums(rows: Tensor) -> tuple[Tensor, Tensor]:
     return _Sums.apply(rows)
 
 
-class _Sorted(torch.autograd.Function):
-    """Each row is in one group, so the gradient needs neither zeroing nor adding up."""
+class _GroupSums(torch.autograd.Function):
+    """Rows are picked out a few at a time, so that no copy of them all is held."""
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, *groups: Tensor) -> tuple[Tensor, ...]:
-        ctx.groups, ctx.shape = groups, rows.shape
-        return tuple(torch.index_select(rows, 0, group, out=blank(rows, len(group), rows.shape[1])) for group in groups)
+    def _chunks(rows: Tensor, group: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        for chunk in group.split(_CHUNK // rows.shape[1] if compiled(rows) else len(rows)):
+            yield chunk, torch.index_select(rows, 0, chunk, out=blank(rows, len(chunk), rows.shape[1]))
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, rest: Tensor, *groups: Tensor) -> tuple[Tensor, ...]:
+        ctx.save_for_backward(rows, rest, *groups)
+        parts = (zip(*(moment_sums(x) for _, x in _GroupSums._chunks(rows, group)), strict=True) for group in groups)
+        return tuple(reduce(torch.add, each) for part in parts for each in part)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        out = blank(gradients[0], *ctx.shape)
-        for group, gradient in zip(ctx.groups, gradients, strict=True):
-            out.index_copy_(0, group, gradient)
-        return out, *[None] * len(gradients)
+        rows, rest, *groups = ctx.saved_tensors
+        out = blank(rows, *rows.shape).index_fill_(0, rest, 0)
+        for group, first, second in zip(groups, gradients[::2], gradients[1::2], strict=True):
+            for chunk, x in _GroupSums._chunks(rows, group):
+                out.index_copy_(0, chunk, affine(x, second + second.T, first))
+        return out, None, *[None] * len(groups)
 
 
-def partitioned(rows: Tensor, groups: list[Tensor]) -> tuple[Tensor, ...]:
-    """Return `rows[group]` for each group of indices. Between them, the groups hold every row once."""
-    return _Sorted.apply(rows, *groups)
+def group_sums(rows: Tensor, groups: list[Tensor], rest: Tensor) -> tuple[Tensor, ...]:
+    """Return the two `moment_sums` of each group of indices in turn. They and the rest hold every row once."""
+    return _GroupSums.apply(rows, rest, *groups)
 
 
 class _Product(torch.autograd.Function):

@@ -1,5 +1,6 @@
-"""Our own feed-forward method."""
+"""Our own feed-forward methods."""
 
+from .distilled import Distilled
 from .method import Fast
 
-__all__ = ["Fast"]
+__all__ = ["Distilled", "Fast"]

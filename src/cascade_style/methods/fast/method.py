@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ...core.context import Context
 from ...core.job import Exemplar, Job
-from ...core.patch_bank import patch_bank
+from ...core.patch_bank import Reader, patch_bank
 from ...nn.modes import full_precision
 from ...nn.patch_bank import PatchBank, Search
 from ...ops.moments import Affine, Moments, match_channels, transport
@@ -31,10 +31,10 @@ def _coarse(x: Tensor, sigma: float) -> Tensor:
     return blur(F.avg_pool2d(x, 8, ceil_mode=True), sigma)
 
 
-def _transport_within(axes: Tensor, source: Moments, target: Moments) -> Affine:
+def transport_within(axes: Tensor, source: Moments, target: Moments, ridge: float = 0.02) -> Affine:
     """Transport the features along the style's main axes and halve them along the rest: far cheaper than all 256."""
     ours, theirs = (Moments(m.mean @ axes, axes.T @ m.gram @ axes) for m in (source, target))
-    inner = transport(ours, theirs, ridge=0.02).matrix
+    inner = transport(ours, theirs, ridge).matrix
     return Affine.between(
         source, target, axes @ inner @ axes.T + 0.5 * (torch.eye(len(axes), device=axes.device) - axes @ axes.T)
     )
@@ -47,6 +47,18 @@ def _moved(forward: Pass, what: str, x: Tensor, level: int, fit: Fit) -> Tensor:
     return forward.moved(what, x, goal, fit, forward.job.style_share)
 
 
+def steps_of(pixels: Tensor) -> Tensor:
+    """Return the difference in brightness between near pixels."""
+    grey = luma(pixels)
+    return (grey - F.pad(grey[:, :-2, :-2], (2, 0, 2, 0), "replicate")).abs_()
+
+
+def _bank(search: Search, features: Reader, forward: Pass) -> PatchBank:
+    exemplars = [exemplar for match in forward.matches for exemplar in match.exemplars]
+    build = partial(patch_bank, forward.matches, features, search)
+    return exemplars[0].remember(search, build) if len(exemplars) == 1 and forward.shares is None else build()
+
+
 def _strength(job: Job) -> float:
     return 1.0 if job.doodle else job.strength
 
@@ -57,6 +69,7 @@ class Fast(FeedForward):
     name: ClassVar[str] = "fast"
     passes: ClassVar[float] = 0.55
     margin: ClassVar[int] = 48
+    tile_scale: ClassVar[int] = 1
 
     recolor: bool = False
     """Finish by matching the style's colours once more."""
@@ -71,32 +84,16 @@ class Fast(FeedForward):
     sketch: bool = True
     """Paint a large picture small first, or it would gain only a grain and no broad strokes."""
 
-    def _bank(self, forward: Pass) -> PatchBank:
-        search = Search(stride=2, dimensions=16, variety=self.variety, most=3072, borders=False)
-        exemplars = [exemplar for match in forward.matches for exemplar in match.exemplars]
-        build = partial(
-            patch_bank, forward.matches, lambda exemplar: Prepared.of(exemplar, forward.context).features, search
-        )
-        return exemplars[0].remember(search, build) if len(exemplars) == 1 and forward.shares is None else build()
-
-    def _seeded(self, start: Tensor, grain: Tensor, forward: Pass) -> Tensor:
+    def _seeded(self, start: Tensor, grain: Tensor, flat: Tensor, forward: Pass) -> Tensor:
         """Lay the style's grain where the picture is flat: there, nothing else would tell one patch from another."""
-        grey, size = luma(start), size_of(start)
-        busy = _coarse((grey - F.pad(grey[:, :-2, :-2], (2, 0, 2, 0), "replicate")).abs_(), 1.5)
+        size = size_of(start)
         for dim, length, at in zip((1, 2), size, map(add, forward.origin, forward.job.origin), strict=True):
             grain = grain.index_select(dim, torch.arange(at, at + length, device=start.device) % grain.shape[dim])
-        return start + grain * resize(self.grain * _strength(forward.job) * (-busy / 0.025).exp(), size, "bilinear")
+        return start.addcmul(grain, resize(self.grain * _strength(forward.job) * flat, size, "bilinear"))
 
-    def start(self, forward: Pass) -> Tensor:
-        """Return the picture in the style's colours."""
-        return _moved(forward, "start", forward.pixels, 0, _COLOR_TRANSPORT)
-
-    def features(self, start: Tensor, forward: Pass) -> Tensor:
-        """Return the start's relu3_1, moved to the style's statistics and mixed with its patches."""
-        style = Prepared.of(max(forward.matches[0].exemplars, key=lambda exemplar: exemplar.weight), forward.context)
-        x = forward.context.trained.encoder.at(self._seeded(start, style.grain, forward), 3)
-        x = _moved(forward, "deep", x, 3, partial(_transport_within, style.axes))
-        bank, strength = forward.fitted("bank", lambda: self._bank(forward)), _strength(forward.job)
+    def _swapped(self, x: Tensor, search: Search, features: Reader, forward: Pass) -> Tensor:
+        """Mix the styles' likest patches into the features."""
+        bank, strength = forward.fitted("bank", lambda: _bank(search, features, forward)), _strength(forward.job)
         placed, queries = bank.queries(
             x, None if forward.shares is None else resize(forward.shares, size_of(x), "bilinear")
         )
@@ -105,6 +102,19 @@ class Fast(FeedForward):
         # The outermost features tell the decoder that it is at a border. Swapped, they would leave a line there.
         inside = F.pad(x.new_full((x.shape[1] - 2, x.shape[2] - 2), share), (1, 1, 1, 1))
         return x.lerp_(bank.pasted(chosen, placed, x), inside)
+
+    def start(self, forward: Pass) -> Tensor:
+        """Return the picture in the style's colours."""
+        return _moved(forward, "start", forward.pixels, 0, _COLOR_TRANSPORT)
+
+    def features(self, start: Tensor, forward: Pass) -> Tensor:
+        """Return the start's relu3_1, moved to the style's statistics and mixed with its patches."""
+        style = Prepared.of(max(forward.matches[0].exemplars, key=lambda exemplar: exemplar.weight), forward.context)
+        flat = (-_coarse(steps_of(start), 1.5) / 0.025).exp()
+        x = forward.context.trained.encoder.at(self._seeded(start, style.grain, flat, forward), 3)
+        x = _moved(forward, "deep", x, 3, partial(transport_within, style.axes))
+        search = Search(stride=2, dimensions=16, variety=self.variety, most=3072, borders=False)
+        return self._swapped(x, search, lambda exemplar: Prepared.of(exemplar, forward.context).features, forward)
 
     def decode(self, x: Tensor, start: Tensor, forward: Pass) -> Tensor:
         """Decode, and take the broadest tones mostly from the start: relu3_1 hardly knows those of a plain area."""
@@ -124,9 +134,14 @@ class Fast(FeedForward):
         curves = forward.fitted("curves", lambda: tone_curves(x, forward.matches[0], forward.job.style_share))
         return as_map(curves(as_rows(x)), x)
 
+    @property
+    def _over_a_sketch(self) -> "Fast":
+        return self.changed(sketch=False)
+
     def paint(self, job: Job, context: Context) -> Tensor:
-        if self.sketch and max(job.size) > 2.5 * _SKETCH_SIDE:
-            small = job.resized(workable(job.size, _SKETCH_SIDE / max(job.size), 16))
-            change = resize(super().paint(small, context) - small.content.pixels, job.size)
-            job = replace(job, content=job.content.with_pixels(change.add_(job.content.pixels)))
-        return super().paint(job, context)
+        if not self.sketch or max(job.size) <= 2.5 * _SKETCH_SIDE:
+            return super().paint(job, context)
+        small = job.resized(workable(job.size, _SKETCH_SIDE / max(job.size), 16))
+        change = resize(super().paint(small, context) - small.content.pixels, job.size)
+        sketch = job.content.with_pixels(change.add_(job.content.pixels))
+        return self._over_a_sketch.paint(replace(job, content=sketch), context)

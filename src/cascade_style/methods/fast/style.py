@@ -18,7 +18,7 @@ _AXES = 64
 _GRAIN_SIDE = 768
 
 
-def _grain(style: Tensor) -> Tensor:
+def grain_of(style: Tensor) -> Tensor:
     """Return the style's fine detail as a square that tiles, in shuffled pieces so that no shape shows."""
     detail, side = luma(style)[0] - blur(luma(style), 4)[0], 64 if min(size_of(style)) > 96 else 16
     limit, across = 1.5 * detail.std(), 2 * _GRAIN_SIDE // side
@@ -49,6 +49,6 @@ class Prepared:
             encoded = context.trained.encoder(pixels, [tap(2), tap(3)])
             maps = {0: pixels, 2: encoded[tap(2)], 3: encoded[tap(3)]}
             goals = {level: moments_by_region(exemplar.style, x) for level, x in maps.items()}
-            return cls(maps[3], principal_axes(goals[3][None].covariance, _AXES), _grain(pixels), goals)
+            return cls(maps[3], principal_axes(goals[3][None].covariance, _AXES), grain_of(pixels), goals)
 
         return exemplar._replace(label=None).remember("fast", prepare)

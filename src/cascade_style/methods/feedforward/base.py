@@ -18,7 +18,7 @@ from ...core.matched import within_gamut
 from ...core.method import area
 from ...core.patch_bank import region_shares
 from ...core.picture import Picture
-from ...kernels.buffers import recycling
+from ...kernels.buffers import give_back, recycling
 from ...ops.grounds import evened, grounds, primed
 from ...ops.resample import SMALLEST_SIDE, Size
 from ...ops.tiles import sampler, tiles
@@ -74,6 +74,9 @@ class FeedForward(Sharing):
     margin: ClassVar[int | None] = 96
     """How far round a tile it must see for no seam to show, or None if it needs the whole picture."""
 
+    tile_scale: ClassVar[int] = 2
+    """Its tiles against an optimiser's, which also hold the way back."""
+
     recolor: bool = True
     """Finish by matching the style's colours."""
     gamut: bool | None = None
@@ -92,8 +95,11 @@ class FeedForward(Sharing):
     def needs(self) -> set[str]:
         return {"trained"}
 
+    def _tile(self, context: Environment) -> int:
+        return self.tile_scale * context.tile_pixels
+
     def work(self, size: Size, context: Environment) -> float:
-        overlap = 1 if context.fits_whole(size) else 1 + 2 * (self.margin or 0) / math.isqrt(2 * context.tile_pixels)
+        overlap = 1 if context.fits_whole(size) else 1 + 2 * (self.margin or 0) / math.isqrt(self._tile(context))
         return self.passes * area(size) * overlap**2
 
     def footprint(self, size: Size) -> float:
@@ -115,16 +121,16 @@ class FeedForward(Sharing):
     def _fitted_on_samples(self, whole: Pass, side: int) -> Fitted:
         """Return the statistics of squares from all over a picture that is too large to be seen at once."""
         record = whole.statistics if whole.statistics.recording else Fitted(recording=True)
-        across = min(_MOST_SQUARES, max(2, math.isqrt(2 * whole.context.tile_pixels) // side))
+        across = min(_MOST_SQUARES, max(2, math.isqrt(self._tile(whole.context)) // side))
         self.stylize(replace(whole, statistics=record).cut(lambda x: sampler(x, side, across)))
         return record.sealed()
 
     def _in_tiles(self, job: Job, context: Context, margin: int) -> Tensor:
         whole = self.begin(job, replace(context, progress=context.progress.for_a_tile()))
         whole = replace(whole, statistics=whole.statistics or self._fitted_on_samples(whole, 2 * margin))
-        key, store = cache(lambda: context.key(job, self.table(), "tiles", context.tile_pixels)), context.store
+        key, store = cache(lambda: context.key(job, self.table(), "tiles", self._tile(context))), context.store
         state = store.get(key) or {"canvas": torch.zeros(*job.size, 3), "done": torch.tensor(0)}
-        pieces = tiles(job.size, 2 * context.tile_pixels, margin)
+        pieces = tiles(job.size, self._tile(context), margin)
         state["canvas"] = state["canvas"].to(context.device)
         out = state["canvas"].permute(2, 0, 1)
         for index, tile in enumerate(pieces):
@@ -138,6 +144,8 @@ class FeedForward(Sharing):
     def _decoded(self, job: Job, context: Context) -> Tensor:
         height, width = (max(SMALLEST_SIDE, math.ceil(side / 16) * 16) for side in job.size)
         padded = replace(job, content=job.content.padded((height, width)))
+        if not context.fits_whole(job.size):
+            give_back()
         with recycling():
             return self.paint(padded, context)[:, : job.size[0], : job.size[1]]
 

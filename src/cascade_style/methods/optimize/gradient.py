@@ -11,6 +11,7 @@ from ...core.loss import Additive, Objective
 from ...core.view import View
 from ...nn.vgg import PIXELS
 from ...ops.resample import size_of
+from ...ops.tiles import Tile
 from .variables import Bound
 
 
@@ -39,7 +40,7 @@ def evaluate(pixels: Tensor, terms: dict[str, Term], context: Context, step: int
     additive = {name: t.objective for name, t in terms.items() if isinstance(t.objective, Additive)}
     needs_whole = not additive or any(term.layers for name, term in terms.items() if name not in additive)
     x = pixels.detach().requires_grad_()
-    if needs_whole or context.fits_whole(size_of(pixels)):
+    if needs_whole or context.fits_whole(size_of(pixels), layers):
         with torch.enable_grad():
             view = View(extract(x, layers, context), step)
             values = {name: term.objective(view) for name, term in terms.items()}
@@ -70,7 +71,7 @@ def _by_tiles(
 ) -> tuple[dict[str, Tensor], Tensor]:
     """One pass gathers the whole picture's sums.
 
-    A second carries their gradient back through each tile (Galerne et al. 2024).
+    A second carries their gradient back through each tile (Galerne et al. 2024). One tile serves both.
     """
     counts: dict[str, int] = {}
 
@@ -80,9 +81,17 @@ def _by_tiles(
         context.progress.advance(0)
         return [tensor for part in parts.values() for tensor in part]
 
+    def forwards(tile: Tile, keep: bool) -> tuple[Tensor, list[Tensor]]:
+        with torch.set_grad_enabled(keep):
+            part = tile.with_margins(x.detach()).requires_grad_(keep)
+            return part, all_sums(View(extract(part, layers, context), step, tile))
+
     for objective in additive.values():
         objective.survey(views(x.detach(), layers, context, step), step)
-    totals = [total.requires_grad_() for total in add_up(map(all_sums, views(x.detach(), layers, context, step)))]
+    *others, last = filter(None, cut(size_of(x), layers, context))
+    totals = add_up(forwards(tile, False)[1] for tile in others)
+    part, sums = forwards(last, True)
+    totals = [(total + own.detach()).requires_grad_() for total, own in zip(totals, sums, strict=True)]
     with torch.enable_grad():
         remaining = iter(totals)
         values = {
@@ -93,9 +102,8 @@ def _by_tiles(
             name: term.objective(View({PIXELS: x}, step)) for name, term in terms.items() if name not in additive
         }
         gradient, *slopes = _backward(values, terms, [x, *totals])
-        for tile in cut(size_of(x), layers, context):
-            assert tile is not None
-            part = tile.with_margins(x.detach()).requires_grad_()
-            sums = all_sums(View(extract(part, layers, context), step, tile))
+        for tile in (last, *others):
+            part, sums = (part, sums) if tile is last else forwards(tile, True)
             tile.with_margins(gradient).add_(torch.autograd.grad(sums, part, slopes)[0])
+            sums.clear()
     return values, gradient

@@ -12,7 +12,7 @@ from ...core.context import Context
 from ...core.environment import BACKBONE_BYTES, Environment
 from ...core.job import Job
 from ...core.loss import Loss
-from ...core.method import area, cost
+from ...core.method import PICTURE_BYTES, area, cost
 from ...core.store import State
 from ...errors import StyleError
 from ...kernels.buffers import give_back, recycling
@@ -41,7 +41,7 @@ class Level(NamedTuple):
 
     def step_cost(self, context: Environment) -> float:
         depth = max((layer[4] for layer in self._layers), default="0")
-        passes = 1.8 if self.tiled and not context.fits_whole(self.size) else 1
+        passes = 1.6 if self.tiled and not context.fits_whole(self.size, self._layers) else 1
         return _COST_BY_DEPTH[depth] * area(self.size) * passes + 0.02 + sum(t.step_cost for t in self.losses.values())
 
     def cost(self, context: Environment) -> float:
@@ -51,6 +51,8 @@ class Level(NamedTuple):
 
     def footprint(self, history: int) -> float:
         pixels, deep = math.prod(self.size), sum(layer[4] > "3" for layer in self._layers)
+        if not self.steps:
+            return PICTURE_BYTES * pixels
         backbone = 0 if self.tiled else BACKBONE_BYTES + 150 * len(self._layers)
         return (backbone + 90 + 40 * deep) * pixels + min(HISTORY_BYTES, 24 * history * pixels)
 

@@ -143,7 +143,7 @@ class Optimize(Method):
         return descents + sum(cost(method, level.size, context) for method, level in helpers)
 
     def footprint(self, size: Size) -> float:
-        return self.levels(size)[-1].footprint(self.history) + super().footprint(size)
+        return max(level.footprint(self.history) for level in self.levels(size)) + super().footprint(size)
 
     def works_in_tiles(self, size: Size) -> bool:
         return self.levels(size)[-1].tiled and not self.variable.recolors
@@ -155,12 +155,16 @@ class Optimize(Method):
         return start(self.init, job, context)
 
     def _enlarged(self, small: Tensor, job: Job, context: Context) -> Tensor:
-        pixels = enlarged = resize(small, job.size)
-        if self.detail and not job.doodle:
-            pixels = pixels + self.detail / max(1.0, job.strength) ** 2 * finer_detail(job.content.pixels, small)
-        pixels = self.between.run(job.after(pixels.clamp(0, 1)), context) if self.between else pixels
-        if pixels is not enlarged and 0 < self.settled <= max(size_of(small)):
-            pixels = pixels + resize(resize(enlarged - pixels, workable(size_of(small), 0.5)), job.size)
+        def enlarged() -> Tensor:
+            pixels = resize(small, job.size)
+            if self.detail and not job.doodle:
+                pixels = pixels + self.detail / max(1.0, job.strength) ** 2 * finer_detail(job.content.pixels, small)
+            return pixels
+
+        pixels = self.between.run(job.after(enlarged().clamp(0, 1)), context) if self.between else enlarged()
+        if (self.detail or self.between) and 0 < self.settled <= max(size_of(small)):
+            broad = workable(size_of(small), 0.5)
+            pixels = resize(resize(resize(small, job.size), broad) - resize(pixels, broad), job.size).add_(pixels)
         return pixels
 
     def _entering(self, index: int, carried: Tensor | None, job: Job, context: Context) -> Tensor | None:

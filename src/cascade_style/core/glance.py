@@ -1,0 +1,94 @@
+"""The correspondence at a glance: places are matched by how they look alone, and their colours become one table."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..ops.assignment import weak_transport
+from ..ops.lut import Lut, lattice
+from ..ops.moments import Moments, moments, transport
+from ..ops.resample import Size, luma, ramp
+from ..ops.rows import as_rows
+from ..ops.sampling import scattered
+from .job import Exemplar, positions
+from .looks import Looks, blankness, lightness
+from .matching import PAPER, TEMPERATURE, VIVID, Cues
+
+CUES = Cues(contrast=0.6, color=1.1, balance=0.7)
+"""With nothing to say what things are, colour has to tell one from another."""
+_STYLE_SIDE, _TABLE_SIDE, _POINTS = 40, 13, 2048
+_LINEAR, _WHOLE = 0.45, 0.5
+"""The shares of one linear map in the table, which keeps a face from parting into bands, and of all of the style in its
+statistics, which keeps its look."""
+_PLAIN = 0.012, 0.004
+"""Local contrast in a textured place, and in a plain one."""
+_ALIKE = 0.14, 0.093
+"""The differences in brightness and in colour within which two of the content's colours go the same way."""
+
+
+class Taken(NamedTuple):
+    """What a part of the content takes of one style."""
+
+    table: Tensor
+    points: Tensor
+    """`(N, 2)` in the unit square, as dense as the style is used."""
+    blank: Tensor
+    """From 0 to 1, how far the content's plain places take parts with no marks, such as bare paper."""
+
+
+def _vectors(looks: Looks) -> Tensor:
+    return torch.cat([CUES.tone * looks.tone, CUES.contrast * looks.busyness, CUES.color * looks.tint])
+
+
+def _grey(colors: Tensor) -> Tensor:
+    return luma(colors.T).T
+
+
+def _table(before: Tensor, after: Tensor, goal: Moments) -> Tensor:
+    """Each colour goes where those near it went, and keeps the light and shade by which it differs from them."""
+    known, shade = lattice(_TABLE_SIDE).view(-1, 3), _grey(before)
+    gain = (_grey(after).std(correction=0) / (shade.std(correction=0) + 0.01)).clamp(max=1.5)
+    ours, theirs = (torch.cat([_grey(x) / _ALIKE[0], (x - _grey(x)) / _ALIKE[1]], 1) for x in (known, before))
+    weights = torch.cdist(ours, theirs).square_().add_(1).reciprocal_().square_().square_()
+    table = weights @ (after - gain * shade) / weights.sum(1, keepdim=True) + gain * _grey(known)
+    shape = (_TABLE_SIDE,) * 3 + (3,)
+    # Averaging lost some of the colours' variety, so they are stretched back to it.
+    table = table.lerp(transport(moments(before), goal, 1e-3)(known), _LINEAR)
+    return transport(moments(Lut(table.view(shape))(before)), goal, 2e-3)(table).view(shape)
+
+
+class _Offer(NamedTuple):
+    """A style, or one region of it."""
+
+    size: Size
+    where: Tensor
+    keys: Tensor
+    colors: Tensor
+    marks: Tensor
+
+    @classmethod
+    def of(cls, exemplar: Exemplar) -> "_Offer":
+        looks = Looks.of(exemplar.pixels, _STYLE_SIDE)
+        where = positions(exemplar.style, exemplar.label, looks.size)
+        where = torch.arange(looks.contrast.numel()) if where is None else where.cpu()
+        vectors = _vectors(looks)
+        bias = (VIVID * (CUES.color * looks.tint).square().sum(0) - vectors.square().sum(0)) / 2
+        keys = torch.cat([vectors, -(looks.marks.clamp(max=1.5) + PAPER * looks.ink), bias[None]])
+        return cls(looks.size, where, *(as_rows(x)[where] for x in (keys / TEMPERATURE, looks.colors, looks.marks)))
+
+
+def glance(content: Looks, inside: Tensor | slice, exemplar: Exemplar) -> Taken:
+    """Match these positions of a content, on the CPU, with a style or one region of it."""
+    size, where, keys, colors, marks = exemplar.remember("offer", lambda: _Offer.of(exemplar))
+    plain = ramp(F.max_pool2d(content.contrast, 3, 1, 1), *_PLAIN)
+    queries = as_rows(torch.cat([_vectors(content), CUES.calm * plain, torch.ones_like(plain)]))[inside]
+    (plan,), _ = weak_transport([queries @ keys.T], torch.ones(1), CUES.balance)
+    used, for_plain = (
+        (1 - _WHOLE) * plan.mean(0) + _WHOLE / len(where),
+        F.normalize(plain.flatten()[inside] + 1e-3, 1, 0) @ plan,
+    )
+    table = _table(as_rows(content.colors)[inside], plan @ colors, Moments(used @ colors, (colors.T * used) @ colors))
+    blank = blankness((for_plain @ marks.log()).exp(), lightness(for_plain @ colors))
+    return Taken(table, scattered(torch.zeros(size).put_(where, used), _POINTS), blank)
