@@ -14,6 +14,7 @@ from cascade_style.core.features import extract
 from cascade_style.core.matched import taken
 from cascade_style.methods.optimize.gradient import Term, evaluate
 from cascade_style.ops.assignment import weak_transport
+from cascade_style.ops import quilting
 from cascade_style.ops.columns import agreement, on_grid
 from cascade_style.ops.resample import blur, luma
 from cascade_style.ops.rows import group_sums
@@ -45,6 +46,27 @@ def test_a_picture_stays_close_to_the_approved_one(case):
     assert (blur(ours, 2) - blur(approved, 2)).abs().mean() < 5 / 255
     crispness = [float((luma(x) - blur(luma(x), 1)).abs().mean()) for x in (ours, approved)]
     assert crispness[0] == pytest.approx(crispness[1], rel=0.08)
+
+
+def test_fast_gives_warm_to_warm_and_cool_to_cool():
+    def striped(name, left, right):
+        halves = [ImageOps.colorize(example(name, (64, 96)).convert("L"), "black", "white", x) for x in (left, right)]
+        return np.hstack(halves)
+
+    red, blue = (200, 70, 40), (40, 90, 200)
+    pixels = cs.stylize(striped("cat", "darkorange", "teal"), striped("church", blue, red), "fast").pixels
+    warmth = (pixels[..., 0] - pixels[..., 2]).mean(0)
+    assert warmth[:56].mean() > 0.15 and warmth[72:].mean() < -0.15
+
+
+def test_a_quilt_in_bands_has_no_seam(context, monkeypatch):
+    monkeypatch.setattr(quilting, "_BAND_PIXELS", 128 * 80)
+    style = picture("church", (128, 160))
+    soft = cs.Picture(blur(style.pixels, 0.7))
+    steps = cs.Quilt().run(cs.Job(soft, (style,), soft), context).diff(dim=1).abs().mean((0, 2))
+    wanted = style.pixels.diff(dim=1).abs().mean((0, 2))
+    middle = slice(len(steps) // 2 - 18, len(steps) // 2 + 18)
+    assert 0.6 < (steps / wanted)[middle].min() <= (steps / wanted)[middle].max() < 1.4
 
 
 @pytest.mark.parametrize("recipe", ["art", "semantic", "fast"])

@@ -19,7 +19,7 @@ from .matching import PAPER, TEMPERATURE, VIVID, Cues
 CUES = Cues(contrast=0.6, color=1.1, balance=0.7)
 """With nothing to say what things are, colour has to tell one from another."""
 _STYLE_SIDE, _TABLE_SIDE, _POINTS = 40, 13, 2048
-_LINEAR, _WHOLE = 0.45, 0.5
+_LINEAR, _WHOLE = 0.3, 0.5
 """The shares of one linear map in the table, which keeps a face from parting into bands, and of all of the style in its
 statistics, which keeps its look."""
 _PLAIN = 0.012, 0.004

@@ -23,7 +23,7 @@ _G = torch.tensor([[6.0, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4]
 _SKEW = 16  # Strides that are powers of two would fight over the same cache sets.
 _NOTHING = torch.empty(0)
 _RANGE = 2**14
-_STEPS = np.float32(_RANGE / np.kron(*[[10, 10, 10, 6, 6, 10]] * 2))
+_STEPS = (_RANGE / np.kron(*[[10, 10, 10, 6, 6, 10]] * 2)).astype(np.float32)
 """Integers to a unit at each point. The rows of Bᵀ magnify by at most those factors."""
 
 

@@ -1,6 +1,7 @@
 from functools import partial
 from typing import ClassVar, NamedTuple
 
+import torch
 import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
@@ -13,14 +14,14 @@ from ...ops.color import Curves
 from ...ops.moments import Affine, match_channels, moments, transport
 from ...ops.resample import blur, blur_within, luma, ramp, resize, size_of
 from ...ops.rows import as_map, as_rows
-from ...ops.sampling import pooled
+from ...ops.sampling import few_of, pooled
 from ..feedforward.base import Pass
 from ..feedforward.regions import Fit, apply_regions, fit_regions
 from .method import Fast, steps_of
 from .palette import Palette
 from .style import grain_of
 
-_SAMPLES = 4096
+_SAMPLES, _DITHER = 4096, 0.07
 _PLAIN = 0.02, 0.006
 """The mean step between near pixels, in a textured place and in a plain one."""
 _BARE, _EVEN = 0.75, 0.75
@@ -62,7 +63,17 @@ def _moved(stage: str, x: Tensor, fit: Fit, palette: Palette, forward: Pass) -> 
 def _curves(x: Tensor, palette: Palette, forward: Pass) -> Curves:
     (match,) = forward.matches
     colors = [_samples("end", palette, forward.context, exemplar) for exemplar in match.exemplars]
-    return Curves.between(as_rows(x), pooled(colors, match.weights, _SAMPLES), _CURVES * forward.job.style_share)
+    # Undithered, a plain ground would get a curve so steep that its least ripple showed.
+    both = few_of(as_rows(x), _SAMPLES), pooled(colors, match.weights, _SAMPLES)
+    ours, theirs = (y + _DITHER * torch.arange(len(y), device=y.device).sin()[:, None] for y in both)
+    return Curves.between(ours, theirs, _CURVES * forward.job.style_share)
+
+
+def _up_to_edges(plain: Tensor, grey: Tensor) -> Tensor:
+    """Return the plain places, and what is of their tone beside them."""
+    sure = ramp(plain, 0.85, 1)  # Skin is only fairly plain.
+    weight, sums = blur(torch.cat([sure, sure * grey]), 3).split(1)
+    return plain.maximum(ramp((grey - sums / (weight + 1e-6)).abs_(), 0.06, 0.02) * ramp(weight, 0.02, 0.12))
 
 
 class Distilled(Fast):
@@ -77,6 +88,8 @@ class Distilled(Fast):
 
     palette: float = Field(1.0, ge=0, le=1)
     """How far the picture first takes the colours of its matches."""
+    calm: bool = True
+    """Take blots and halos out of plain places."""
 
     @property
     def needs(self) -> set[str]:
@@ -84,7 +97,7 @@ class Distilled(Fast):
 
     @property
     def _over_a_sketch(self) -> Fast:
-        return self.changed(palette=0, sketch=False)
+        return self.changed(palette=0, calm=False, sketch=False)
 
     def _decoded_by(self, net: Student, start: Tensor, plain: Tensor, palette: Palette, forward: Pass) -> Tensor:
         context, main = forward.context, max(forward.matches[0].exemplars, key=lambda exemplar: exemplar.weight)
@@ -97,10 +110,15 @@ class Distilled(Fast):
         return x.add_(grey.sub_(blur(grey, 1.2)), alpha=_CRISP)
 
     def _anchored(self, x: Tensor, start: Tensor, plain: Tensor) -> Tensor:
-        """The patches' broad tones would blot a sky or a face, so there they give way to the start's."""
-        error = F.avg_pool2d(start - x, 2)
-        broad = resize(self.anchor * blur(F.avg_pool2d(error, 4), 1.5), size_of(error), "bilinear")
-        return x.add_(resize(broad.lerp_(blur_within(error, plain + 1e-3, 3), _EVEN * plain), size_of(x), "bilinear"))
+        """The patches' tones would blot a sky or a face, and ring an outline, so there they give way to the start's."""
+        small = F.avg_pool2d(start, 2)
+        error = small - F.avg_pool2d(x, 2)
+        change = self.anchor * blur(F.avg_pool2d(error, 4), 1.5)
+        if self.calm:
+            ground = _up_to_edges(plain, luma(small))
+            near = blur_within(error, ground + 1e-3, 3).lerp_(error, (ground - plain).clamp_(0, _EVEN))
+            change = resize(change, size_of(error), "bilinear").lerp_(near, ground - (1 - _EVEN) * plain)
+        return x.add_(resize(change, size_of(x), "bilinear"))
 
     def stylize(self, forward: Pass) -> Tensor:
         palette = forward.fitted("palette", lambda: Palette(forward, self.palette * forward.job.style_share))
