@@ -14,7 +14,7 @@ from PIL import Image
 
 import cascade_style as cs
 from cascade_style.api.keywords import Keywords
-from cascade_style.methods.fast import style as prepared
+from cascade_style.methods.fast import distilled as prepared
 
 
 def test_bytes_and_files_go_in_and_come_out(folder):
@@ -33,9 +33,9 @@ def test_bytes_and_files_go_in_and_come_out(folder):
 
 
 def test_a_stylizer_gives_what_stylize_does_and_prepares_once(content, style, monkeypatch):
-    options, grains, grain = {"strength": 0.8, "set": {"swap": 0.7}}, [], prepared._grain
+    options, grains, grain = {"strength": 0.8, "set": {"swap": 0.7}}, [], prepared.grain_of
     expected = cs.stylize(content, style, "fast", **options)
-    monkeypatch.setattr(prepared, "_grain", lambda x: grains.append(1) or grain(x))
+    monkeypatch.setattr(prepared, "grain_of", lambda x: grains.append(1) or grain(x))
     stylizer = cs.Stylizer(style, "fast", **options)
     first = stylizer(content)
     with ThreadPoolExecutor(2) as pool:

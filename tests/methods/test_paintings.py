@@ -13,8 +13,8 @@ import cascade_style as cs
 from cascade_style.core.features import extract
 from cascade_style.core.matched import taken
 from cascade_style.methods.optimize.gradient import Term, evaluate
-from cascade_style.ops.assignment import weak_transport
 from cascade_style.ops import quilting
+from cascade_style.ops.assignment import weak_transport
 from cascade_style.ops.columns import agreement, on_grid
 from cascade_style.ops.resample import blur, luma
 from cascade_style.ops.rows import group_sums

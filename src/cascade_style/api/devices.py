@@ -8,7 +8,6 @@ from typing import TypeVar
 import torch
 
 from ..errors import StyleError
-from ..kernels.dispatch import rounding
 from ..nn.modes import full_precision
 from . import quota
 
@@ -61,7 +60,7 @@ def _own_modes(device: torch.device) -> Iterator[None]:
 def on_device(work: Callable[[torch.device], T], device: torch.device, asked: str, notify: Callable[[str], None]) -> T:
     """Return what the work gives. If it fails on a device that nobody asked for, it is done on the CPU."""
     try:
-        with threads(min(torch.get_num_threads(), quota.cores())), _own_modes(device), rounding():
+        with threads(min(torch.get_num_threads(), quota.cores())), _own_modes(device):
             return work(device)
     except (MemoryError, RuntimeError, TypeError) as error:
         if isinstance(error, MemoryError | torch.OutOfMemoryError) or re.search(_NO_MEMORY, str(error)):

@@ -1,5 +1,6 @@
 """Methods, and serial style transfer: `>>` chains them."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 from typing import Annotated, Any, ClassVar
@@ -9,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from torch import Tensor
 
 from ..errors import MAX_STAGES, TOO_MANY_STAGES, StyleError
+from ..kernels.dispatch import rounding
 from ..nn.provenance import provenance
 from ..ops.local_affine import upsample_change
 from ..ops.lut import Lut
@@ -41,6 +43,8 @@ class Method(Part):
     """What progress and reports call this stage."""
     work_size: int = Field(0, ge=0, le=8192)
     """If not 0, work at no more than this long side and carry only the change of colour to the full picture."""
+    rounded: bool | None = None
+    """Let the networks use 16-bit integers where the processor is quicker with those. It moves single strokes."""
 
     def apply(self, job: Job, context: Context) -> Tensor:
         """Return `(3, H, W)` pixels of the content's size."""
@@ -90,7 +94,7 @@ class Method(Part):
         end, store = meter.done + cost(self, job.size, context), Store() if _is_open(self) else context.store
         key = cache(lambda: context.key(job, self.table(), *weights_of(self, context)))
         progress = context.progress if _is_open(self) else context.progress.within(label(self))
-        with torch.no_grad():
+        with torch.no_grad(), nullcontext() if self.rounded is None else rounding(self.rounded):
             if stored := store.get(key):
                 pixels = stored["pixels"].to(context.device)
             else:
@@ -135,7 +139,7 @@ def _flattened(methods: tuple[Method, ...]) -> tuple[Method, ...]:
     stages = tuple(
         stage
         for m in methods
-        for stage in (m.stages if isinstance(m, Chain) and not (m.title or m.work_size) else (m,))
+        for stage in (m.stages if isinstance(m, Chain) and not (m.title or m.work_size or m.rounded) else (m,))
     )
     if len(stages) > MAX_STAGES:
         raise ValueError(TOO_MANY_STAGES)

@@ -12,6 +12,7 @@ from torch import Tensor
 from ..caching import Cache, digest
 from ..io.profiles import convert_colors
 from ..kernels.buffers import lasting
+from ..kernels.dispatch import rounds
 from ..ops.local_affine import blend_maps
 from ..ops.resample import Size, at_most, resize, size_of
 
@@ -90,7 +91,7 @@ class Picture:
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Work something small out once for this picture: that is how a style is prepared."""
         with lasting():
-            return self._memory.fetch(key, compute)
+            return self._memory.fetch((key, rounds()), compute)
 
     @cached_property
     def digest(self) -> str:

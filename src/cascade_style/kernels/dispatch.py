@@ -37,6 +37,6 @@ def without_kernels() -> AbstractContextManager[None]:
     return _set(_enabled, False)
 
 
-def rounding() -> AbstractContextManager[None]:
+def rounding(allowed: bool = True) -> AbstractContextManager[None]:
     """Inside this block, a convolution may be wrong by about 1 part in 300, as it is in bfloat16 on a GPU."""
-    return _set(_rounding, True)
+    return _set(_rounding, allowed)

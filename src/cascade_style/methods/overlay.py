@@ -27,10 +27,16 @@ class Overlay(Method):
     """How far the subject's focus, such as a face, is left as it is."""
     spare_plain: float = Field(0.0, ge=0, le=1)
     """How far a blank ground is, and the smooth parts of the subject."""
+    spare_blank: float | None = Field(None, ge=0, le=1)
+    """If given, how far a blank ground is, whatever `spare_plain` says."""
     above: int = Field(0, ge=0)
     """Leave alone a picture whose long side is no more than this."""
     up_to: int = Field(0, ge=0)
     """If not 0, leave alone one whose long side is more than this."""
+
+    @property
+    def _spares(self) -> bool:
+        return bool(self.spare_focus or self.spare_plain or self.spare_blank)
 
     def _applies(self, size: Size) -> bool:
         return self.amount > 0 and self.above < max(size) <= (self.up_to or max(size))
@@ -45,7 +51,7 @@ class Overlay(Method):
 
     @property
     def needs(self) -> set[str]:
-        return self.detail.needs | ({"dino"} if self.spare_focus or self.spare_plain else set())
+        return self.detail.needs | ({"dino"} if self._spares else set())
 
     def work(self, size: Size, context: Environment) -> float:
         return cost(self.detail, size, context) * self._applies(size)
@@ -60,11 +66,12 @@ class Overlay(Method):
         if not self._applies(job.size):
             return job.content.pixels
         amount: Tensor | float = self.amount
-        if self.spare_focus or self.spare_plain:
+        if self._spares:
             found = correspond(job, context)
             job = replace(job, correspondence=found)
-            plain = found.blank.maximum(found.smooth)
-            share = (1 - self.spare_focus * found.focus) * (1 - self.spare_plain * plain) ** 2
+            blank = found.blank * (self.spare_plain if self.spare_blank is None else self.spare_blank)
+            plain = blank.maximum(self.spare_plain * found.smooth)
+            share = (1 - self.spare_focus * found.focus) * (1 - plain) ** 2
             amount = resize(amount * share, job.size, "bilinear")
         change = self.detail.run(job, context) - job.content.pixels
         return change.sub_(blur(change, self.sigma)).mul_(amount).add_(job.content.pixels)

@@ -12,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from ..errors import StyleError
+from ..kernels.dispatch import rounding
 from .hub import weights_file
 from .layers import Convolution, Pooling, Stem, Step, frozen, run
 from .modes import constant, full_precision
@@ -111,7 +112,7 @@ class Vgg(nn.Module):
         """Return the factor that brings a layer to the scale of the Caffe VGG-19, for which papers give weights."""
         if layer not in self._rms:
             like = self.get_buffer("relu1_1_weight")
-            with constant(), full_precision(like.device):
+            with constant(), full_precision(like.device), rounding(False):
                 wanted = self.layers[: self.layers.index(layer) + 1] if layer in self.layers else [layer]
                 features = self(_dead_leaves().to(like.device), wanted, "max")
             self._rms.update({k: max(float(x.float().square().mean().sqrt()), 1e-12) for k, x in features.items()})
