@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..ops.assignment import weak_transport
 from ..ops.lut import Lut, lattice
-from ..ops.moments import Moments, moments, transport
+from ..ops.moments import Moments, moments, recoloring
 from ..ops.resample import Size, luma, ramp
 from ..ops.rows import as_rows
 from ..ops.sampling import scattered
@@ -55,8 +55,8 @@ def _table(before: Tensor, after: Tensor, goal: Moments) -> Tensor:
     table = weights @ (after - gain * shade) / weights.sum(1, keepdim=True) + gain * _grey(known)
     shape = (_TABLE_SIDE,) * 3 + (3,)
     # Averaging lost some of the colours' variety, so they are stretched back to it.
-    table = table.lerp(transport(moments(before), goal, 1e-3)(known), _LINEAR)
-    return transport(moments(Lut(table.view(shape))(before)), goal, 2e-3)(table).view(shape)
+    table = table.lerp(recoloring(moments(before), goal, 1e-3)(known), _LINEAR)
+    return recoloring(moments(Lut(table.view(shape))(before)), goal, 2e-3)(table).view(shape)
 
 
 class _Offer(NamedTuple):

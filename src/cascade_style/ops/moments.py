@@ -7,6 +7,8 @@ from torch import Tensor
 
 from .rows import affine, moment_sums
 
+_MOST_GAIN = 4.0
+
 
 class Moments(NamedTuple):
     mean: Tensor
@@ -102,3 +104,10 @@ def transport(source: Moments, target: Moments, ridge: float) -> Affine:
     goal = vectors.T @ target.covariance.detach().cpu().double() @ vectors + ridge * torch.eye(len(values))
     middle = power(root[:, None] * goal * root, 0.5)
     return Affine.between(source, target, (vectors / root) @ middle @ (vectors / root).T)
+
+
+def recoloring(source: Moments, target: Moments, ridge: float) -> Affine:
+    """Return the `transport` of colours, but with no stretch from magenta to green: that turns a face green."""
+    gains, axes = spectrum(transport(source, target, ridge).matrix)
+    most = 1 + _MOST_GAIN * (1 - (axes[0] - 2 * axes[1] + axes[2]).square() / 6) ** 3
+    return Affine.between(source, target, (axes * gains.minimum(most)) @ axes.T)

@@ -11,7 +11,7 @@ from ...core.job import Exemplar
 from ...nn.patch_bank import Search
 from ...nn.student import Student
 from ...ops.color import Curves
-from ...ops.moments import Affine, match_channels, moments, transport
+from ...ops.moments import Affine, match_channels, moments, recoloring, transport
 from ...ops.resample import blur, blur_within, luma, ramp, resize, size_of
 from ...ops.rows import as_map, as_rows
 from ...ops.sampling import few_of, pooled
@@ -126,7 +126,7 @@ class Distilled(Fast):
         plain = ramp(blur(F.avg_pool2d(steps_of(forward.pixels), 2), 1.2), *_PLAIN)
         x = self._decoded_by(forward.context.trained.net("student", Student), start, plain, palette, forward)
         x.lerp_(start, resize(_BARE * palette.blank(plain, forward.shares), size_of(x), "bilinear"))
-        x = _moved("end", self._anchored(x, start, plain), partial(transport, ridge=4e-4), palette, forward)
+        x = _moved("end", self._anchored(x, start, plain), partial(recoloring, ridge=4e-4), palette, forward)
         if forward.shares is not None:
             return x
         return as_map(forward.fitted("curves", lambda: _curves(x, palette, forward))(as_rows(x)), x)
