@@ -21,7 +21,6 @@ from .descent import LBFGS, Adam
 from .gradient import Term, evaluate_variable
 from .variables import Bound
 
-HISTORY_BYTES = 200e6
 _COST_BY_DEPTH = {"0": 0.15, "1": 0.25, "2": 0.45, "3": 0.65, "4": 0.9, "5": 1.1}
 
 
@@ -54,7 +53,7 @@ class Level(NamedTuple):
         if not self.steps:
             return PICTURE_BYTES * pixels
         backbone = 0 if self.tiled else BACKBONE_BYTES + 150 * len(self._layers)
-        return (backbone + 90 + 40 * deep) * pixels + 24 * pixels * max(2, min(history, HISTORY_BYTES // (24 * pixels)))
+        return (backbone + 90 + 40 * deep) * pixels + 24 * history * pixels
 
     def _terms(self, job: Job, context: Context) -> dict[str, Term]:
         weights = {name: t.weight * (job.content_weight if t.keeps_content else 1) for name, t in self.losses.items()}

@@ -1,5 +1,6 @@
 """The optimising method, coarse to fine."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
@@ -19,7 +20,7 @@ from ...core.store import State
 from ...nn.vgg import PoolingKind
 from ...ops.resample import Size, finer_detail, resize, size_of, workable
 from .descent import LBFGS, Adam
-from .level import HISTORY_BYTES, Level
+from .level import Level
 from .starts import Start, start
 from .variables import AnyVariable, Bound, Pixels
 
@@ -59,6 +60,8 @@ class Optimize(Method):
     """The step size, on pixels from 0 to 1. L-BFGS finds its own after the first."""
     history: int = Field(10, ge=1, le=100)
     """Steps that L-BFGS remembers. It keeps fewer for very large pictures."""
+    history_megabytes: int | None = Field(None, ge=1)
+    """The most memory that those take, if not 600."""
     averaging: float = Field(0.0, ge=0, lt=1)
     """If not 0, each size gives a moving average of its iterates, with this decay."""
     pooling: PoolingKind = "max"
@@ -143,7 +146,9 @@ class Optimize(Method):
         return descents + sum(cost(method, level.size, context) for method, level in helpers)
 
     def footprint(self, size: Size) -> float:
-        return max(level.footprint(self.history) for level in self.levels(size)) + super().footprint(size)
+        return max(
+            level.footprint(self._history(3 * math.prod(level.size))) for level in self.levels(size)
+        ) + super().footprint(size)
 
     def works_in_tiles(self, size: Size) -> bool:
         return self.levels(size)[-1].tiled and not self.variable.recolors
@@ -175,11 +180,13 @@ class Optimize(Method):
             return self._enlarged(carried, job, context)
         return self.start(job, context) if job.init is None else job.init
 
+    def _history(self, numbers: int) -> int:
+        return max(2, min(self.history, int(1e6 * (self.history_megabytes or 600) / (8 * numbers))))
+
     def _descent(self, bound: Bound, state: State) -> LBFGS | Adam:
         if self.optimizer != "lbfgs":
             return Adam(self.rate, 0.9 if self.optimizer == "adam" else 0.0, state)
-        history = max(2, min(self.history, int(HISTORY_BYTES / (8 * bound.value.numel()))))
-        return LBFGS(self.rate, history, bound.precondition, state)
+        return LBFGS(self.rate, self._history(bound.value.numel()), bound.precondition, state)
 
     def apply(self, job: Job, context: Context) -> Tensor:
         return self.variable.finish(job, self.solve(job, context))
