@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 import cascade_style as cs
-from cascade_style.core.settings import Part
+from cascade_style.core.settings import Part, field_docs, meaning
 from cascade_style.methods.optimize.variables import Variable
 
 PAGE = Path(__file__).with_suffix(".md")
@@ -50,18 +50,17 @@ def _default(info: FieldInfo) -> str:
 
 
 def _settings(model: type[BaseModel], inherited: Any = None) -> str:
-    known = inherited.model_fields if inherited else {"borrowed": cs.Options.model_fields["borrowed"]}
-    fields = [(k, x) for k, x in model.model_fields.items() if k not in known or known[k].description != x.description]
-    return _table("Setting | Default | Meaning", [[f"`{k}`", _default(x), x.description or ""] for k, x in fields])
+    known = inherited or cs.Options
+    shared = {k: meaning(known, k) for k in (known.model_fields if inherited else ["borrowed"])}
+    rows = [[k, _default(x), meaning(model, k)] for k, x in model.model_fields.items()]
+    return _table("Setting | Default | Meaning", [[f"`{k}`", x, text] for k, x, text in rows if shared.get(k) != text])
 
 
 def _members(kind: type) -> str:
     """List a class's own fields, properties and methods that have a docstring."""
-    rows, body = [], ast.parse(textwrap.dedent(inspect.getsource(kind))).body[0].body
-    for node, after in zip(body, [*body[1:], None], strict=True):
-        if isinstance(node, ast.AnnAssign) and isinstance(after, ast.Expr) and not issubclass(kind, BaseModel):
-            rows.append([f"`{node.target.id}`", after.value.value])
-        elif isinstance(node, ast.FunctionDef) and ast.get_docstring(node) and not re.match(r"_(?!_call__)", node.name):
+    rows = [] if issubclass(kind, BaseModel) else [[f"`{name}`", text] for name, text in field_docs(kind).items()]
+    for node in ast.parse(textwrap.dedent(inspect.getsource(kind))).body[0].body:
+        if isinstance(node, ast.FunctionDef) and ast.get_docstring(node) and not re.match(r"_(?!_call__)", node.name):
             member = getattr(kind, node.name)
             rows.append([_call(member, node.name) if callable(member) else f"`{node.name}`", ast.get_docstring(node)])
     return _table("Member | Meaning", rows)

@@ -1,5 +1,10 @@
 """Settings are values: frozen, validated, free of tensors, and the one source of defaults and help."""
 
+import ast
+import inspect
+import textwrap
+from functools import cache
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -7,10 +12,29 @@ from pydantic import BaseModel, ConfigDict
 from ..errors import suggestion
 
 
+@cache
+def field_docs(kind: type) -> dict[str, str]:
+    """Return the strings that follow a class's own fields. pydantic could, but slowly and at import."""
+    try:
+        (source,) = ast.parse(textwrap.dedent(inspect.getsource(kind))).body
+    except (OSError, TypeError):  # It was defined at a prompt.
+        return {}
+    docs = {}
+    for pair in pairwise(getattr(source, "body", [])):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                docs[name] = inspect.cleandoc(text)
+    return docs
+
+
+def meaning(kind: type[BaseModel], name: str) -> str:
+    """Return the help for a setting."""
+    docs = (field_docs(parent).get(name) for parent in kind.__mro__ if name in inspect.get_annotations(parent))
+    return kind.model_fields[name].description or next(filter(None, docs), "")
+
+
 class Settings(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     def changed(self, **changes: Any) -> Self:
         """Return a copy with these fields changed, and checked."""

@@ -4,12 +4,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from pydantic.fields import FieldInfo
-
 from ..core.loss import Loss
 from ..core.matching import Cues
 from ..core.method import Method
-from ..core.settings import Part
+from ..core.settings import Part, meaning
 from ..methods.optimize.starts import Start
 from ..methods.optimize.variables import Variable
 from ..recipes import advice, documents
@@ -18,7 +16,8 @@ from ..recipes.build import load_recipe
 EXAMPLES = {path.stem: path for path in sorted(Path(__file__).with_name("examples").glob("*.jpg"))}
 
 
-def _control(name: str, info: FieldInfo) -> dict[str, Any]:
+def _control(kind: type[Part], name: str) -> dict[str, Any]:
+    info = kind.model_fields[name]
     choices = (
         get_args(Start)
         if name == "init"
@@ -33,14 +32,14 @@ def _control(name: str, info: FieldInfo) -> dict[str, Any]:
         for key in keys
         if hasattr(rule, key)
     }
-    return {"help": info.description or "", "choices": choices, "whole": info.annotation is int, **limits}
+    return {"help": meaning(kind, name), "choices": choices, "whole": info.annotation is int, **limits}
 
 
 def _controls(registry: dict[str, type[Part]]) -> dict[str, Any]:
     return {
         name: {
             "help": (kind.__doc__ or "").split("\n")[0],
-            "fields": {key: _control(key, info) for key, info in kind.model_fields.items()},
+            "fields": {key: _control(kind, key) for key in kind.model_fields},
         }
         for name, kind in registry.items()
     }
