@@ -24,6 +24,8 @@ STORED = {
 
 
 PARTS = "subject", "background"
+AHEAD = 40
+"""How many frames of a clip may be read beyond the one that is due."""
 
 
 class Options(BaseModel):

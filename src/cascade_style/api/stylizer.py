@@ -17,7 +17,7 @@ from ..io.source import Source
 from .devices import choose_device
 from .engine import Run, method_of
 from .keywords import Keywords, spelled_out
-from .options import refuse_for_frames
+from .options import AHEAD, refuse_for_frames
 from .plan import check_counts, part_of, plan, resolve
 from .result import Result
 from .stylize import Recipe, Styles
@@ -81,7 +81,7 @@ class Stylizer:
         made = torch.stack([torch.from_numpy(x.pixels).permute(2, 0, 1) for x in results]) if len(picture) else picture
         return (made if picture.is_floating_point() else made.mul(255).round()).to(picture.device, picture.dtype)
 
-    def frames(self, frames: Iterable[PictureLike], ahead: int = 40) -> Iterator[Result]:
+    def frames(self, frames: Iterable[PictureLike], ahead: int = AHEAD) -> Iterator[Result]:
         """Yield a result for each frame, held steady as in `stylize_video`. It needs the video extra.
 
         It reads up to `ahead` frames beyond the one that is due; give 0 for a live source.

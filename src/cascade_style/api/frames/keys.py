@@ -25,6 +25,11 @@ def track_size(size: Size) -> Size:
     return max(32, height), max(32, width)
 
 
+def _steps(now: Pixels, then: Pixels) -> tuple[Step, Step]:
+    camera = camera_between(now, then)
+    return Step.between(now, then, camera), Step.between(then, now, np.linalg.inv(camera).astype(float))
+
+
 class Seen:
     """A small copy of a frame, and its motion from the one before."""
 
@@ -40,10 +45,10 @@ class Seen:
         return self._bytes * np.float32(1 / 255)
 
     def follow(self, before: "Seen") -> None:
-        now, then = self.pixels, before.pixels
-        camera, centre = camera_between(now, then), np.array([[now.shape[1::-1]]]) / 2
-        self.steps = Step.between(now, then, camera), Step.between(then, now, np.linalg.inv(camera).astype(float))
-        self.origin = before.origin + (cv2.perspectiveTransform(centre, camera) - centre).ravel() / now.shape[1]
+        self.steps = self.frame.steps or _steps(self.pixels, before.pixels)
+        centre = np.array([[self._bytes.shape[1::-1]]]) / 2
+        moved = cv2.perspectiveTransform(centre, self.steps[0].camera) - centre
+        self.origin = before.origin + moved.ravel() / self._bytes.shape[1]
 
 
 def seen_in(shot: Iterator[Frame], size: Size, origin: NDArray[np.float64] | None = None) -> Iterator[Seen]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...core.subject import subject_of
 from ...io.source import Source
 from ...ops.cutout import Matte
-from ...ops.motion import Pixels, blurred, grown, lengths, ramp, scaled
+from ...ops.motion import Pixels, Step, blurred, grown, lengths, ramp, scaled
 from ...ops.tracks import Track, faded
 from ..only import white_part
 from .easel import Easel
@@ -68,7 +68,7 @@ class Parts:
             return self._outline(frame, carried)
         return self._outline(frame, _largest(rest)) if strays else found
 
-    def _with(self, frame: Frame, subject: Pixels) -> Frame:
+    def _with(self, frame: Frame, subject: Pixels, steps: tuple[Step, Step] | None = None) -> Frame:
         """Fit a rough map to the frame's own edges."""
         pixels = torch.from_numpy(frame.source.pixels(self._run.size, None)[0]).permute(2, 0, 1)
         share = (
@@ -76,7 +76,7 @@ class Parts:
             if subject.max() > 0.25
             else 0 * subject
         )
-        return Frame(frame.source, self._bytes(1 - share if self._run.plan.only == "background" else share))
+        return Frame(frame.source, self._bytes(1 - share if self._run.plan.only == "background" else share), steps)
 
     def _bytes(self, share: Pixels) -> NDArray[np.uint8]:
         return cv2.convertScaleAbs(scaled(share, self._run.size), alpha=255)
@@ -90,8 +90,10 @@ class Parts:
     def _through(self, stretch: Stretch, first: Pixels, final: Pixels) -> Iterator[Frame]:
         for seen, (since, until, along) in stretch[:-1]:
             old, new = (1 - along) * (since.fit + 0.01), along * (until.fit + 0.01)
-            yield self._with(seen.frame, faded(since.carry(first), until.carry(final), blurred(new / (old + new), 1)))
-        yield self._with(stretch[-1][0].frame, final)
+            subject = faded(since.carry(first), until.carry(final), blurred(new / (old + new), 1))
+            yield self._with(seen.frame, subject, seen.steps)
+        key = stretch[-1][0]
+        yield self._with(key.frame, final, key.steps)
 
     def _trace_back(self, waiting: list[Stretch], subjects: list[Pixels]) -> None:
         for index in reversed(range(1, len(waiting))):

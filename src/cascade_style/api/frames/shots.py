@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from numpy.typing import NDArray
 
 from ...io.sizes import Size
-from ...ops.motion import Pixels, is_cut
+from ...ops.motion import Pixels, Step, is_cut
 
 THUMBNAIL = 96, 96
 State = dict[str, NDArray[Any]]
@@ -25,6 +25,8 @@ class Frame:
     source: Readable
     share: NDArray[Any] | None = field(default=None, repr=False)
     """The part that is styled, as `(H, W)` bytes, if not all is."""
+    steps: tuple[Step, Step] | None = field(default=None, repr=False)
+    """Its motion to the frame before and from it, if following that part has found it already."""
 
 
 class Styled(NamedTuple):

@@ -8,13 +8,13 @@ from ...core.method import is_photographic
 from ...errors import StyleError
 from ..engine import Run
 from ..only import NO_SUBJECT
+from ..options import AHEAD
 from .easel import Easel
 from .grading import graded, surveyed
 from .painting import Painter
 from .parts import Parts
 from .shots import Frame, Readable, State, Styled, shots
 
-AHEAD = 40
 _WAITING_PIXELS = 120e6
 Shot = tuple[Iterator[Frame], list[Frame]]
 """Its frames, and samples of them if a table is to be fitted."""
