@@ -114,6 +114,11 @@ def frozen(kind: type[Convolution] | type[Stem], weight: Tensor, bias: Tensor) -
     return _STEPS[weight][1]
 
 
+def forget_steps() -> None:
+    """Free what was worked out from the weights. For VGG-16 that is 150 MB, most of it for the deep layers."""
+    _STEPS.clear()
+
+
 class _Compiled(torch.autograd.Function):
     """All the steps as one node, so that a tap's gradient is added in place and not into a fresh tensor."""
 

@@ -17,6 +17,7 @@ from ...core.loss import AnyLoss, Loss
 from ...core.matching import AnyCues, Cues, correspond, corresponding_cost
 from ...core.method import AnyMethod, Method, cost
 from ...core.store import State
+from ...nn.layers import forget_steps
 from ...nn.vgg import PoolingKind
 from ...ops.resample import Size, finer_detail, resize, size_of, workable
 from .descent import LBFGS, Adam
@@ -206,6 +207,8 @@ class Optimize(Method):
             if index < resume_at:
                 context.progress.advance(level.cost(context))
                 continue
+            if not context.fits_whole(level.size):
+                forget_steps()
             small = task.resized(level.size)
             carried = carried if saved else self._entering(index, carried, small, context)
             if job.held and carried is not None and (level.size != job.size or not index):
