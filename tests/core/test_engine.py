@@ -42,6 +42,11 @@ def test_weights_distribute_over_sums_and_repeated_kinds_keep_apart():
     assert {name: term.weight for name, term in loss.terms.items()} == {"gram": 2, "gram-2": 6, "content": 1}
 
 
+def test_a_chain_within_a_chain_keeps_its_own_rounding():
+    exact = cs.Chain(stages=(cs.Color(), cs.Color()), rounded=False)
+    assert (exact >> cs.Color()).stages[0] == exact
+
+
 def test_a_loss_can_hold_a_chain(job, context):
     chain = cs.Color() >> cs.Sharpen()
     assert value(cs.Content(target=chain), job, context, chain.run(job, context)) == 0

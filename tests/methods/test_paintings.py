@@ -59,6 +59,20 @@ def test_fast_gives_warm_to_warm_and_cool_to_cool():
     assert warmth[:56].mean() > 0.15 and warmth[72:].mean() < -0.15
 
 
+def test_fast_keeps_skin_warm_in_a_picture_that_is_warmer_still():
+    content = ImageOps.colorize(example("cat", (192, 128)).convert("L"), "black", "yellow", "orange")
+    ImageDraw.Draw(content).ellipse((60, 30, 130, 100), (235, 195, 170))
+    red, green, blue = cs.stylize(content, "starry-night", "fast").pixels[50:80, 80:110].mean((0, 1))
+    assert red > blue + 0.1 and red > green - 0.05
+
+
+def test_fast_leaves_no_light_rim_round_a_dark_subject():
+    content = np.full((128, 192, 3), 230, np.uint8)
+    content[:, 96:] = np.asarray(example("cat", (96, 128))) // 3
+    tones = cs.stylize(content, TANGUY.point(lambda x: x // 2), "fast").pixels.mean((0, 2))
+    assert tones[88:96].max() < tones[16:72].mean() + 0.02
+
+
 def test_a_quilt_in_bands_has_no_seam(context, monkeypatch):
     monkeypatch.setattr(quilting, "_BAND_PIXELS", 128 * 80)
     style = picture("church", (128, 160))
@@ -146,7 +160,7 @@ def test_masks_override_the_correspondence(context):
         assert (colors[:, 2] >= colors[:, 0] if on_top else colors[:, 0] >= colors[:, 2]).float().mean() > 0.95
 
 
-def test_weak_transport_runs_from_preferenceites_to_even_use():
+def test_weak_transport_runs_from_favourites_to_even_use():
     scores = torch.randn(200, 50) + 3 * torch.randn(50)
     (free,), (even,) = (weak_transport([scores.clone()], torch.ones(1), balance)[0] for balance in (0, 1))
     torch.testing.assert_close(free, scores.softmax(1))

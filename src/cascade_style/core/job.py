@@ -22,10 +22,15 @@ MatchedRegions = Literal[Regions, "matched"]
 """Those, or the regions of the correspondence, which need no masks and keep within any that are given."""
 
 
+def covered(cover: Tensor) -> Tensor:
+    """Return where a region lies. A tiny one still gets its best position."""
+    return cover >= cover.max() / 2
+
+
 def membership(picture: Picture, label: str | None, size: Size) -> Tensor | None:
-    """Return which positions of a grid lie in a region, or None for all. A tiny region still gets its best one."""
+    """Return which positions of a grid lie in a region, or None for all."""
     cover = picture.coverage(label, size)
-    return None if cover is None else cover >= cover.max() / 2
+    return None if cover is None else covered(cover)
 
 
 def positions(picture: Picture, label: str | None, size: Size) -> Tensor | None:

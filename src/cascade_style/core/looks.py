@@ -83,6 +83,19 @@ def lightness(colors: Tensor) -> Tensor:
     return ramp(luma(colors), 0.4, 0.8)
 
 
+def skin(colors: Tensor) -> Tensor:
+    """Return, from 0 to 1, how nearly each colour has the hue and saturation of skin, light or dark."""
+    red, green, blue = colors.split(1)
+    warmth = (red - blue).clamp_(min=1e-3)
+    hue, saturation = (green - blue).div_(warmth).sub_(0.35).abs_(), warmth.div_(red + 0.1).sub_(0.32).abs_()
+    return ramp(hue, 0.33, 0.2).mul_(ramp(saturation, 0.26, 0.18)).mul_(ramp(red, 0.2, 0.35))
+
+
+def chill(colors: Tensor) -> Tensor:
+    """Return how far each colour is towards green or blue."""
+    return (colors[1:].amax(0, keepdim=True) - colors[:1]).clamp_(min=0)
+
+
 def blankness(marks: Tensor, light: Tensor) -> Tensor:
     """Return, from 0 to 1, how bare a part is. A dark one has to be flatter than a light one to count."""
     return 1 - (marks / (0.6 + light)).clamp(max=1).square()

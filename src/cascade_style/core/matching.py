@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..nn.dino import load_dino
 from ..ops.assignment import weak_transport
-from ..ops.moments import Moments, moments, transport
+from ..ops.moments import moments, transport, weighted_moments
 from ..ops.outlines import walked
 from ..ops.patches import nearest, principal_axes
 from ..ops.resample import Size, at_most, blur_within, luma, ramp, resize, spread_by_color, workable
@@ -27,7 +27,7 @@ from .settings import Part
 
 _COMPONENTS = 48
 TEMPERATURE = 0.05
-VIVID = 0.7
+_VIVID = 0.7
 """The share of a style's saturation that is not held against it. At 0, a dull place is drawn to the style's greys."""
 _TONE = slice(_COMPONENTS, _COMPONENTS + 1)
 """Where tone lies in the vectors."""
@@ -115,7 +115,7 @@ def _carried_colors(plans: list[Tensor], styles: list[Description], like: Tensor
     colors = torch.cat([as_rows(style.colors) for style in styles])
     used = torch.cat([plan.mean(0) for plan in plans])
     means = _carried(plans, [style.colors for style in styles], like)
-    stretch = transport(moments(as_rows(means)), Moments(used @ colors, (colors.T * used) @ colors), 1e-3)
+    stretch = transport(moments(as_rows(means)), weighted_moments(colors, used), 1e-3)
     return as_map(stretch(as_rows(means)), like)
 
 
@@ -145,12 +145,16 @@ def _uses(plans: list[Tensor], regions: Tensor, blank: Tensor, styles: list[Desc
     return [use / total for use in uses]
 
 
+def bias(looks: Tensor, tint: Tensor) -> Tensor:
+    """Return what turns a product with a style's `looks`, which hold this `tint`, into nearness to them."""
+    return (_VIVID * tint.square().sum(0) - looks.square().sum(0))[None] / 2
+
+
 def _keys(looks: Tensor, style: Description, serving: Tensor, tint: Tensor) -> Tensor:
     """Return the partners of the queries, but for the price, which is added to the last channel."""
-    bias = VIVID * (tint * style.tint).square().sum(0) - looks.square().sum(0)
     tone = looks[_TONE]
     penalties = tone, tone.square(), style.marks.clamp(max=1.5), PAPER * style.ink, _FORBIDDEN * (1 - serving)
-    return torch.cat([looks, -torch.cat(penalties), bias[None] / 2])
+    return torch.cat([looks, -torch.cat(penalties), bias(looks, tint * style.tint)])
 
 
 def _priced(queries: Tensor, keys: list[Tensor], weights: Tensor, balance: float) -> list[Tensor]:

@@ -134,13 +134,13 @@ def _clamped(pixels: Tensor) -> Tensor:
     return pixels.clamp(0, 1) if 0 in pixels.stride() else pixels.clamp_(0, 1)
 
 
+def _is_bare(method: Method) -> bool:
+    return not (method.title or method.work_size) and method.rounded is None
+
+
 def _flattened(methods: tuple[Method, ...]) -> tuple[Method, ...]:
     """Unpack the chains that have no settings of their own."""
-    stages = tuple(
-        stage
-        for m in methods
-        for stage in (m.stages if isinstance(m, Chain) and not (m.title or m.work_size or m.rounded) else (m,))
-    )
+    stages = tuple(stage for m in methods for stage in (m.stages if isinstance(m, Chain) and _is_bare(m) else (m,)))
     if len(stages) > MAX_STAGES:
         raise ValueError(TOO_MANY_STAGES)
     return stages

@@ -34,6 +34,11 @@ def moments(rows: Tensor) -> Moments:
     return Moments(first / len(rows), second / len(rows))
 
 
+def weighted_moments(rows: Tensor, shares: Tensor) -> Moments:
+    """Return the moments of a few `(N, C)` vectors, whose shares sum to 1."""
+    return Moments(shares @ rows, (rows.T * shares) @ rows)
+
+
 def mixture(parts: list[Moments], weights: list[float]) -> Moments:
     """Return the moments of a mixture of distributions."""
     mixed, so_far = parts[0], weights[0]

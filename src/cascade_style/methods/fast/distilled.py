@@ -1,4 +1,4 @@
-from functools import partial
+from functools import partial, reduce
 from typing import ClassVar, NamedTuple
 
 import torch
@@ -7,7 +7,8 @@ from pydantic import Field
 from torch import Tensor
 
 from ...core.context import Context
-from ...core.job import Exemplar
+from ...core.job import Exemplar, Job
+from ...core.looks import skin
 from ...nn.patch_bank import Search
 from ...nn.student import Student
 from ...ops.color import Curves
@@ -17,13 +18,17 @@ from ...ops.rows import as_map, as_rows
 from ...ops.sampling import few_of, pooled
 from ..feedforward.base import Pass
 from ..feedforward.regions import Fit, apply_regions, fit_regions
-from .method import Fast, steps_of
+from .method import SKETCH_SIDE, Fast, steps_of
 from .palette import Palette
 from .style import grain_of
 
-_SAMPLES, _DITHER = 4096, 0.07
+_SAMPLES, _DITHER, _MIDDLE_SIDE = 4096, 0.07, 1408
 _PLAIN = 0.02, 0.006
 """The mean step between near pixels, in a textured place and in a plain one."""
+_SMOOTH = 0.07, 0.03
+"""The same in hair and in skin."""
+_SPARED = 0.4
+"""How far skin loses its marks."""
 _BARE, _EVEN = 0.75, 0.75
 """How far a plain place loses its marks if it takes a bare part of the style, and its blots in any case."""
 _CRISP, _CURVES = 0.5, 0.9
@@ -76,6 +81,22 @@ def _up_to_edges(plain: Tensor, grey: Tensor) -> Tensor:
     return plain.maximum(ramp((grey - sums / (weight + 1e-6)).abs_(), 0.06, 0.02) * ramp(weight, 0.02, 0.12))
 
 
+def _without_rim(x: Tensor, grey: Tensor, ground: Tensor, plain: Tensor) -> Tensor:
+    """Where a plain ground meets an outline, keep a picture from being lighter than the half-size `grey` is near by."""
+    edge = (3 * blur(ground, 1)).clamp_(max=1).mul_((5 * blur(1 - plain, 2)).clamp_(max=1))
+    for dim in (1, 2):  # `max_pool2d` is slow on one channel.
+        grey = reduce(torch.maximum, F.pad(grey, (0, 0, 1, 1) if dim == 1 else (1, 1)).unfold(dim, 3, 1).unbind(-1))
+    most, edge = resize(torch.cat([grey - 0.01, edge]), size_of(x), "bilinear").split(1)
+    return x.addcmul_(luma(x).sub_(most).clamp_(min=0), edge, value=-1)
+
+
+def _in_hues_of(start: Tensor, x: Tensor, where: Tensor) -> Tensor:
+    """Give a picture the start's broad hues, as far as a half-size map says."""
+    error, where = F.avg_pool2d(start[:, ::2, ::2] - x[:, ::2, ::2], 2), F.avg_pool2d(where, 2)
+    change = blur_within(error.sub_(luma(error)), where, 1.5) * (1.5 * blur(where, 1.5)).clamp_(max=1)
+    return x.add_(resize(change, size_of(x), "bilinear"))
+
+
 class Distilled(Fast):
     """The pass of `Fast` through small networks, from the colours that the correspondence gives at a glance.
 
@@ -89,7 +110,7 @@ class Distilled(Fast):
     palette: float = Field(1.0, ge=0, le=1)
     """How far the picture first takes the colours of its matches."""
     calm: bool = True
-    """Take blots and halos out of plain places."""
+    """Take blots and halos out of plain places, and spare what may be skin."""
 
     @property
     def needs(self) -> set[str]:
@@ -98,6 +119,10 @@ class Distilled(Fast):
     @property
     def _over_a_sketch(self) -> Fast:
         return self.changed(palette=0, calm=False, sketch=False)
+
+    def _sketched(self, job: Job, context: Context, side: int = SKETCH_SIDE) -> Tensor:
+        """A print has a sketch of middle size too. Each loses its grain, which would be enlarged into specks."""
+        return blur(super()._sketched(job, context, _MIDDLE_SIDE if max(job.size) > 2 * _MIDDLE_SIDE else side), 0.7)
 
     def _decoded_by(self, net: Student, start: Tensor, plain: Tensor, palette: Palette, forward: Pass) -> Tensor:
         context, main = forward.context, max(forward.matches[0].exemplars, key=lambda exemplar: exemplar.weight)
@@ -114,19 +139,23 @@ class Distilled(Fast):
         small = F.avg_pool2d(start, 2)
         error = small - F.avg_pool2d(x, 2)
         change = self.anchor * blur(F.avg_pool2d(error, 4), 1.5)
-        if self.calm:
-            ground = _up_to_edges(plain, luma(small))
-            near = blur_within(error, ground + 1e-3, 3).lerp_(error, (ground - plain).clamp_(0, _EVEN))
-            change = resize(change, size_of(error), "bilinear").lerp_(near, ground - (1 - _EVEN) * plain)
-        return x.add_(resize(change, size_of(x), "bilinear"))
+        if not self.calm:
+            return x.add_(resize(change, size_of(x), "bilinear"))
+        ground = _up_to_edges(plain, luma(small))
+        near = blur_within(error, ground + 1e-3, 3).lerp_(error, (ground - plain).clamp_(0, _EVEN))
+        change = resize(change, size_of(error), "bilinear").lerp_(near, ground - (1 - _EVEN) * plain)
+        return _without_rim(x.add_(resize(change, size_of(x), "bilinear")), luma(small), ground, plain)
 
     def stylize(self, forward: Pass) -> Tensor:
         palette = forward.fitted("palette", lambda: Palette(forward, self.palette * forward.job.style_share))
         start = palette.on(forward.pixels, forward.shares)
-        plain = ramp(blur(F.avg_pool2d(steps_of(forward.pixels), 2), 1.2), *_PLAIN)
+        steps = blur(F.avg_pool2d(steps_of(forward.pixels), 2), 1.2)
+        plain = ramp(steps, *_PLAIN)
         x = self._decoded_by(forward.context.trained.net("student", Student), start, plain, palette, forward)
-        x.lerp_(start, resize(_BARE * palette.blank(plain, forward.shares), size_of(x), "bilinear"))
+        spared = _BARE * palette.blank(plain, forward.shares)
+        faces = skin(forward.pixels[:, ::2, ::2]).mul_(ramp(steps, *_SMOOTH)) * self.calm
+        x.lerp_(start, resize(spared.maximum(_SPARED * faces), size_of(x), "bilinear"))
         x = _moved("end", self._anchored(x, start, plain), partial(recoloring, ridge=4e-4), palette, forward)
-        if forward.shares is not None:
-            return x
-        return as_map(forward.fitted("curves", lambda: _curves(x, palette, forward))(as_rows(x)), x)
+        if forward.shares is None:
+            x = as_map(forward.fitted("curves", lambda: _curves(x, palette, forward))(as_rows(x)), x)
+        return _in_hues_of(start, x, faces) if self.calm else x

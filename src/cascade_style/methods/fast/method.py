@@ -22,7 +22,7 @@ from ..feedforward.base import FeedForward, Pass
 from ..feedforward.regions import Fit
 from .style import Prepared
 
-_SKETCH_SIDE = 512
+SKETCH_SIDE = 512
 _COLOR_TRANSPORT = partial(transport, ridge=4e-4)
 
 
@@ -31,7 +31,7 @@ def _coarse(x: Tensor, sigma: float) -> Tensor:
     return blur(F.avg_pool2d(x, 8, ceil_mode=True), sigma)
 
 
-def transport_within(axes: Tensor, source: Moments, target: Moments, ridge: float = 0.02) -> Affine:
+def transport_within(axes: Tensor, source: Moments, target: Moments, ridge: float) -> Affine:
     """Transport the features along the style's main axes and halve them along the rest: far cheaper than all 256."""
     ours, theirs = (Moments(m.mean @ axes, axes.T @ m.gram @ axes) for m in (source, target))
     inner = transport(ours, theirs, ridge).matrix
@@ -112,7 +112,7 @@ class Fast(FeedForward):
         style = Prepared.of(max(forward.matches[0].exemplars, key=lambda exemplar: exemplar.weight), forward.context)
         flat = (-_coarse(steps_of(start), 1.5) / 0.025).exp()
         x = forward.context.trained.encoder.at(self._seeded(start, style.grain, flat, forward), 3)
-        x = _moved(forward, "deep", x, 3, partial(transport_within, style.axes))
+        x = _moved(forward, "deep", x, 3, partial(transport_within, style.axes, ridge=0.02))
         search = Search(stride=2, dimensions=16, variety=self.variety, most=3072, borders=False)
         return self._swapped(x, search, lambda exemplar: Prepared.of(exemplar, forward.context).features, forward)
 
@@ -138,10 +138,13 @@ class Fast(FeedForward):
     def _over_a_sketch(self) -> "Fast":
         return self.changed(sketch=False)
 
+    def _sketched(self, job: Job, context: Context, side: int = SKETCH_SIDE) -> Tensor:
+        """Return the change that painting makes to a small copy."""
+        small = job.resized(workable(job.size, side / max(job.size), 16))
+        return self.paint(small, context) - small.content.pixels
+
     def paint(self, job: Job, context: Context) -> Tensor:
-        if not self.sketch or max(job.size) <= 2.5 * _SKETCH_SIDE:
+        if not self.sketch or max(job.size) <= 2.5 * SKETCH_SIDE:
             return super().paint(job, context)
-        small = job.resized(workable(job.size, _SKETCH_SIDE / max(job.size), 16))
-        change = resize(super().paint(small, context) - small.content.pixels, job.size)
-        sketch = job.content.with_pixels(change.add_(job.content.pixels))
+        sketch = job.content.with_pixels(resize(self._sketched(job, context), job.size).add_(job.content.pixels))
         return self._over_a_sketch.paint(replace(job, content=sketch), context)

@@ -7,8 +7,8 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-from ...core.glance import Taken, glance
-from ...core.job import Exemplar
+from ...core.glance import Taken, Wants, glance
+from ...core.job import Exemplar, covered
 from ...core.looks import Looks
 from ...ops.lut import Lut, lattice
 from ...ops.resample import resize, size_of
@@ -23,10 +23,10 @@ class Palette:
         """The tables go `amount` of the way."""
         looks = Looks.of(forward.pixels, _SIDE)
         cover = None if forward.shares is None else resize(forward.shares, looks.size, "bilinear").flatten(1).cpu()
-        self._taken = list[dict[Exemplar, Taken]]()
+        whole, self._taken = Wants.of(looks), list[dict[Exemplar, Taken]]()
         for index, match in enumerate(forward.matches):
-            inside = slice(None) if cover is None else cover[index] >= cover[index].max() / 2
-            self._taken.append({exemplar: glance(looks, inside, exemplar) for exemplar in match.exemplars})
+            wants = whole if cover is None else whole.within(covered(cover[index]))
+            self._taken.append({exemplar: glance(wants, exemplar) for exemplar in match.exemplars})
         self._tables = [Lut(lattice(len(x)).lerp(x, amount)) for x in self._mixed(lambda taken: taken.table)]
 
     def _mixed(self, part: Callable[[Taken], Tensor]) -> list[Tensor]:
