@@ -15,7 +15,7 @@ from cascade_style.core.matched import taken
 from cascade_style.methods.optimize.gradient import Term, evaluate
 from cascade_style.ops import quilting
 from cascade_style.ops.assignment import weak_transport
-from cascade_style.ops.columns import agreement, on_grid
+from cascade_style.ops.columns import agreement, on_grid, stacked_cosine
 from cascade_style.ops.resample import blur, luma
 from cascade_style.ops.rows import group_sums
 
@@ -206,7 +206,8 @@ def test_the_written_out_gradients_are_right():
 
     def value(x):
         rows = on_grid(x, (2, 3)).flatten(1).T
-        return agreement(rows, centre, goals), *group_sums(rows, groups, torch.tensor([3]))
+        stacked = stacked_cosine(rows.split([2, 3], 1), goals.split([2, 3], 1))
+        return agreement(rows, centre, goals), stacked, *group_sums(rows, groups, torch.tensor([3]))
 
     assert torch.autograd.gradcheck(value, torch.randn(5, 5, 7).double().requires_grad_())
 

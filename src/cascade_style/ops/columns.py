@@ -1,5 +1,6 @@
 """Hypercolumns (Hariharan et al. 2015): several layers on one grid, and cosines between their vectors."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -70,3 +71,39 @@ def agreement(rows: Tensor, centre: Tensor, goals: Tensor) -> Tensor:
     0.5
     """
     return _Agreement.apply(rows, centre, goals)
+
+
+def _inverse_lengths(parts: Sequence[Tensor]) -> Tensor:
+    squares = [(torch.linalg.vector_norm(x, dim=1) / x.shape[1]).square() for x in parts]
+    return (torch.stack(squares).sum(0) + _TINY).rsqrt()
+
+
+class _StackedCosine(torch.autograd.Function):
+    """The layers are never joined: at a megapixel, each copy of them all is 700 MB."""
+
+    @staticmethod
+    def forward(ctx: Any, goals: Sequence[Tensor], *parts: Tensor) -> Tensor:
+        ours, theirs = _inverse_lengths(parts), _inverse_lengths(goals)
+        dots = [
+            torch.mul(x, goal, out=blank(x, *x.shape)).sum(1) / x.shape[1] ** 2
+            for x, goal in zip(parts, goals, strict=True)
+        ]
+        cosines = torch.stack(dots).sum(0) * ours * theirs
+        ctx.goals = goals
+        ctx.save_for_backward(ours * theirs, -cosines * ours.square(), *parts)
+        return cosines.mean()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        towards, along, *parts = ctx.saved_tensors
+        found = []
+        for x, goal in zip(parts, ctx.goals, strict=True):
+            scale = gradient / (len(x) * x.shape[1] ** 2)
+            out = torch.mul(goal, (scale * towards)[:, None], out=blank(x, *x.shape))
+            found.append(out.addcmul_(x, (scale * along)[:, None]))
+        return None, *found
+
+
+def stacked_cosine(parts: Sequence[Tensor], goals: Sequence[Tensor]) -> Tensor:
+    """Return the mean cosine of hypercolumns with their goals. Each `(N, C)` layer is divided by its width."""
+    return _StackedCosine.apply(goals, *parts)

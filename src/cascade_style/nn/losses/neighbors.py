@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...ops.columns import agreement, on_grid
+from ...ops.columns import agreement, on_grid, stacked_cosine
 from ...ops.patches import leading_axes, nearest, project, unused_bonus
 from ...ops.resample import Size, size_of
 from ...ops.rows import as_rows
@@ -64,13 +64,8 @@ def column_error(
 ) -> Callable[[Mapping[str, Tensor]], Tensor]:
     """Return the function that gives 1 less the mean cosine of features of these sizes with the chosen rows."""
     if form == "stacked":
-        stacked = F.normalize(torch.cat([x[chosen] / x.shape[1] for x in rows.values()], 1), dim=1)
-
-        def as_one(features: Mapping[str, Tensor]) -> Tensor:
-            columns = torch.cat([as_rows(on_grid(features[k], grid)) / len(features[k]) for k in sizes], 1)
-            return 1 - agreement(columns, torch.zeros_like(stacked[0]), stacked)
-
-        return as_one
+        parts = [rows[k][chosen] for k in sizes]
+        return lambda features: 1 - stacked_cosine([as_rows(on_grid(features[k], grid)) for k in sizes], parts)
     means, goals = {layer: x.mean(0) for layer, x in rows.items()}, {}
     for layer, x in rows.items():
         goal = x[chosen].sub_(means[layer])
