@@ -1,9 +1,13 @@
 """A small encoder that imitates VGG-16's relu3_1, and its decoder: a third of the work of those two."""
 
+from typing import cast
+
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..ops.resample import batched
+from ..ops.rows import as_map, as_rows
 from .decoder import Mix, Residual, Wide
 
 CHANNELS = 128
@@ -38,8 +42,15 @@ class Student(nn.Module):
         return _shuffled(self.coarse(batched(features)))
 
     def render(self, halved: Tensor) -> Tensor:
-        """Decode those to pixels."""
-        return _shuffled(self.fine(batched(halved))) / 4 + 0.5
+        """Decode those to pixels. This is `fine`, with its last two linear maps made into one narrow one."""
+        block, last = cast(tuple[Residual, Mix], self.fine)
+        *wide, mix = block.branch
+        hidden, out = nn.Sequential(*wide)(batched(halved)).squeeze(0), last.weight.flatten(1).T / 4
+        cells = torch.addmm(
+            mix.get_parameter("bias") @ out + last.get_parameter("bias") / 4 + 0.5, as_rows(halved), out
+        )
+        cells = cells.addmm(as_rows(hidden), mix.get_parameter("weight").flatten(1).T @ out)
+        return _shuffled(batched(as_map(cells, halved)))
 
 
 def _shuffled(x: Tensor) -> Tensor:

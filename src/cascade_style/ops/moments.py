@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .rows import affine, moment_sums
+from .rows import affine, blank, moment_sums
 
 _MOST_GAIN = 4.0
 
@@ -68,7 +68,8 @@ class Affine(NamedTuple):
 
     def __call__(self, rows: Tensor) -> Tensor:
         if self.matrix.ndim == 1:
-            return torch.addcmul(self.bias, rows, self.matrix)
+            out = None if torch.is_grad_enabled() else blank(rows, *rows.shape)
+            return torch.addcmul(self.bias, rows, self.matrix, out=out)
         return affine(rows, self.matrix, self.bias)
 
     def partly(self, amount: float) -> "Affine":

@@ -106,6 +106,7 @@ class Distilled(Fast):
     name: ClassVar[str] = "distilled"
     passes: ClassVar[float] = 0.25
     tile_scale: ClassVar[int] = 2
+    variety_samples: ClassVar[int] = 512
 
     palette: float = Field(1.0, ge=0, le=1)
     """How far the picture first takes the colours of its matches."""

@@ -14,9 +14,10 @@ from ...core.patch_bank import Reader, patch_bank
 from ...nn.modes import full_precision
 from ...nn.patch_bank import PatchBank, Search
 from ...ops.moments import Affine, Moments, match_channels, transport
-from ...ops.patches import nearest
+from ...ops.patches import VARIETY_SAMPLES, nearest
 from ...ops.resample import blur, luma, resize, size_of, workable
 from ...ops.rows import as_map, as_rows
+from ...ops.sampling import few_of
 from ..color import tone_curves
 from ..feedforward.base import FeedForward, Pass
 from ..feedforward.regions import Fit
@@ -70,6 +71,7 @@ class Fast(FeedForward):
     passes: ClassVar[float] = 0.55
     margin: ClassVar[int] = 48
     tile_scale: ClassVar[int] = 1
+    variety_samples: ClassVar[int] = VARIETY_SAMPLES
 
     recolor: bool = False
     """Finish by matching the style's colours once more."""
@@ -97,7 +99,8 @@ class Fast(FeedForward):
         placed, queries = bank.queries(
             x, None if forward.shares is None else resize(forward.shares, size_of(x), "bilinear")
         )
-        _, chosen = nearest(queries, bank.keys, forward.fitted("handicap", lambda: bank.variety_bias(queries)))
+        handicap = forward.fitted("handicap", lambda: bank.variety_bias(few_of(queries, self.variety_samples)))
+        _, chosen = nearest(queries, bank.keys, handicap)
         share = min(1.0, self.swap * strength ** (0.6 if strength > 1 else 1))
         # The outermost features tell the decoder that it is at a border. Swapped, they would leave a line there.
         inside = F.pad(x.new_full((x.shape[1] - 2, x.shape[2] - 2), share), (1, 1, 1, 1))

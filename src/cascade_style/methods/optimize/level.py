@@ -99,6 +99,4 @@ class Level(NamedTuple):
                     )
                 context.progress.advance(step_cost, pixels, values)
                 del pixels, gradient
-                if not context.fits_whole(self.size):
-                    give_back()
         return average if averaging else x
