@@ -17,11 +17,11 @@ from .speed import command
 from .step import measure
 
 
-def _median_seconds(action) -> float:
+def _median_seconds(action, contents: list[Image.Image]) -> float:
     times = []
-    for _ in range(9):
+    for content in contents:
         started = time.perf_counter()
-        action()
+        action(content)
         times.append(time.perf_counter() - started)
     return statistics.median(times[2:])
 
@@ -40,12 +40,9 @@ def throughput(pictures: Path, *, count: list[int] | None = None) -> None:
                 "batch", folder / f"in{total}", style, "-o", folder / f"out{total}", "--recipe", "fast"
             )
             print(f"batch of {total} with fast at 512 × 384: {seconds / unit:.1f} P, {memory:.2f} GB", flush=True)
-        content, prepared = cs.open_picture(scene.resize((512, 384))), cs.open_picture(style)
-        for name, given in (("new", style), ("prepared", prepared)):
-            print(
-                f"fast at 512 × 384, {name} style: "
-                f"{_median_seconds(lambda s=given: cs.stylize(content, s, 'fast')) / unit:.3f} P"
-            )
+    contents = [scene.rotate(index / 10).resize((512, 384)) for index in range(22)]
+    for name, action in (("new", lambda x: cs.stylize(x, style, "fast")), ("prepared", cs.Stylizer(style, "fast"))):
+        print(f"fast at 512 × 384, {name} style: {_median_seconds(action, contents) / unit:.3f} P")
 
 
 if __name__ == "__main__":
