@@ -142,10 +142,11 @@ class Distilled(Fast):
         change = self.anchor * blur(F.avg_pool2d(error, 4), 1.5)
         if not self.calm:
             return x.add_(resize(change, size_of(x), "bilinear"))
-        ground = _up_to_edges(plain, luma(small))
+        grey = luma(small)
+        ground = _up_to_edges(plain, grey)
         near = blur_within(error, ground + 1e-3, 3).lerp_(error, (ground - plain).clamp_(0, _EVEN))
         change = resize(change, size_of(error), "bilinear").lerp_(near, ground - (1 - _EVEN) * plain)
-        return _without_rim(x.add_(resize(change, size_of(x), "bilinear")), luma(small), ground, plain)
+        return _without_rim(x.add_(resize(change, size_of(x), "bilinear")), grey, ground, plain)
 
     def stylize(self, forward: Pass) -> Tensor:
         palette = forward.fitted("palette", lambda: Palette(forward, self.palette * forward.job.style_share))
@@ -154,7 +155,7 @@ class Distilled(Fast):
         plain = ramp(steps, *_PLAIN)
         x = self._decoded_by(forward.context.trained.net("student", Student), start, plain, palette, forward)
         spared = _BARE * palette.blank(plain, forward.shares)
-        faces = skin(forward.pixels[:, ::2, ::2]).mul_(ramp(steps, *_SMOOTH)) * self.calm
+        faces = skin(forward.pixels[:, ::2, ::2]).mul_(ramp(steps, *_SMOOTH)) if self.calm else torch.zeros_like(plain)
         x.lerp_(start, resize(spared.maximum(_SPARED * faces), size_of(x), "bilinear"))
         x = _moved("end", self._anchored(x, start, plain), partial(recoloring, ridge=4e-4), palette, forward)
         if forward.shares is None:
