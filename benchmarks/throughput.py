@@ -42,7 +42,8 @@ def throughput(pictures: Path, *, count: list[int] | None = None) -> None:
             print(f"batch of {total} with fast at 512 × 384: {seconds / unit:.1f} P, {memory:.2f} GB", flush=True)
     contents = [scene.rotate(index / 10).resize((512, 384)) for index in range(22)]
     for name, action in (("new", lambda x: cs.stylize(x, style, "fast")), ("prepared", cs.Stylizer(style, "fast"))):
-        print(f"fast at 512 × 384, {name} style: {_median_seconds(action, contents) / unit:.3f} P")
+        ratios = sorted(_median_seconds(action, contents) / measure() for _ in range(5))
+        print(f"fast at 512 × 384, {name} style, five times, each beside its own P:", *(f"{x:.3f}" for x in ratios))
 
 
 if __name__ == "__main__":

@@ -206,7 +206,7 @@ def test_the_written_out_gradients_are_right():
 
     def value(x):
         rows = on_grid(x, (2, 3)).flatten(1).T
-        stacked = stacked_cosine(rows.split([2, 3], 1), goals.split([2, 3], 1))
+        stacked = stacked_cosine(goals.split([2, 3], 1))(rows.split([2, 3], 1))
         return agreement(rows, centre, goals), stacked, *group_sums(rows, groups, torch.tensor([3]))
 
     assert torch.autograd.gradcheck(value, torch.randn(5, 5, 7).double().requires_grad_())

@@ -31,9 +31,7 @@ AHEAD = 40
 class Options(BaseModel):
     """The keywords of `stylize` and its kin, which are also the command's flags."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     recipe: Any = "art"
     """A name, a chain of names ("wct >> gatys"), a TOML file, or a picture that cascade-style wrote."""

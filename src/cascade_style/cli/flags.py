@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from ..api.options import Options
+from ..core.settings import meaning
 
 _REPEATED = {"style_mask", "region", "set", "style_weights"}
 _METAVARS = {
@@ -31,7 +32,7 @@ def flags(*, only: set[str] | None = None, without: tuple[str, ...] = (), **defa
             shown = f" Default: {default}." if type(default) in (str, int, float) and default != "auto" else ""
             kind = bool if info.annotation is bool else list[str] if name in _REPEATED else str
             parameter = Parameter(
-                help=f"{info.description}{shown}",
+                help=f"{meaning(Options, name)}{shown}",
                 group=_GROUP,
                 show_default=False,
                 negative_iterable=(),

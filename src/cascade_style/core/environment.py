@@ -21,6 +21,12 @@ BACKBONE_BYTES = 2000
 """What a pass through the backbone and back holds, for each pixel."""
 
 
+def seen_at_once(tile_pixels: int, layers: Sequence[str] = ()) -> float:
+    """Return the most pixels that are done whole. Shallow layers go in tiles sooner, as their margins cost little."""
+    shallow = 0 < max(map(reach, layers), default=0) <= _NARROW_MARGIN
+    return (WHOLE_TILES / 2 if shallow else WHOLE_TILES) * tile_pixels
+
+
 @dataclass(frozen=True)
 class Environment:
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
@@ -42,9 +48,7 @@ class Environment:
         return load_trained(self.device)
 
     def fits_whole(self, size: Size, layers: Sequence[str] = ()) -> bool:
-        """Shallow layers go in tiles sooner, as their margins cost little."""
-        shallow = 0 < max(map(reach, layers), default=0) <= _NARROW_MARGIN
-        return size[0] * size[1] <= (WHOLE_TILES / 2 if shallow else WHOLE_TILES) * self.tile_pixels
+        return size[0] * size[1] <= seen_at_once(self.tile_pixels, layers)
 
     def steps(self, count: int) -> int:
         return max(1, round(count * self.effort)) if count else 0

@@ -1,6 +1,6 @@
 """Hypercolumns (Hariharan et al. 2015): several layers on one grid, and cosines between their vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -82,8 +82,8 @@ class _StackedCosine(torch.autograd.Function):
     """The layers are never joined: at a megapixel, each copy of them all is 700 MB."""
 
     @staticmethod
-    def forward(ctx: Any, goals: Sequence[Tensor], *parts: Tensor) -> Tensor:
-        ours, theirs = _inverse_lengths(parts), _inverse_lengths(goals)
+    def forward(ctx: Any, goals: Sequence[Tensor], theirs: Tensor, *parts: Tensor) -> Tensor:
+        ours = _inverse_lengths(parts)
         dots = [
             torch.mul(x, goal, out=blank(x, *x.shape)).sum(1) / x.shape[1] ** 2
             for x, goal in zip(parts, goals, strict=True)
@@ -101,9 +101,10 @@ class _StackedCosine(torch.autograd.Function):
             scale = gradient / (len(x) * x.shape[1] ** 2)
             out = torch.mul(goal, (scale * towards)[:, None], out=blank(x, *x.shape))
             found.append(out.addcmul_(x, (scale * along)[:, None]))
-        return None, *found
+        return None, None, *found
 
 
-def stacked_cosine(parts: Sequence[Tensor], goals: Sequence[Tensor]) -> Tensor:
-    """Return the mean cosine of hypercolumns with their goals. Each `(N, C)` layer is divided by its width."""
-    return _StackedCosine.apply(goals, *parts)
+def stacked_cosine(goals: Sequence[Tensor]) -> Callable[[Sequence[Tensor]], Tensor]:
+    """Return the function that gives hypercolumns' mean cosine with these, each `(N, C)` layer over its width."""
+    inverse = _inverse_lengths(goals)
+    return lambda parts: _StackedCosine.apply(goals, inverse, *parts)

@@ -13,7 +13,7 @@ from ...nn.patch_bank import Search
 from ...nn.student import Student
 from ...ops.color import Curves
 from ...ops.moments import Affine, match_channels, moments, recoloring, transport
-from ...ops.resample import blur, blur_within, luma, ramp, resize, size_of
+from ...ops.resample import Size, blur, blur_within, luma, ramp, resize, size_of
 from ...ops.rows import as_map, as_rows
 from ...ops.sampling import few_of, pooled
 from ..feedforward.base import Pass
@@ -121,9 +121,13 @@ class Distilled(Fast):
     def _over_a_sketch(self) -> Fast:
         return self.changed(palette=0, calm=False, sketch=False)
 
-    def _sketched(self, job: Job, context: Context, side: int = SKETCH_SIDE) -> Tensor:
-        """A print has a sketch of middle size too. Each loses its grain, which would be enlarged into specks."""
-        return blur(super()._sketched(job, context, _MIDDLE_SIDE if max(job.size) > 2 * _MIDDLE_SIDE else side), 0.7)
+    def _sketch_side(self, size: Size) -> int:
+        """A print has a sketch of middle size too."""
+        return _MIDDLE_SIDE if max(size) > 2 * _MIDDLE_SIDE else SKETCH_SIDE
+
+    def _sketched(self, job: Job, context: Context) -> Tensor:
+        """A sketch loses its grain, which would be enlarged into specks."""
+        return blur(super()._sketched(job, context), 0.7)
 
     def _decoded_by(self, net: Student, start: Tensor, plain: Tensor, palette: Palette, forward: Pass) -> Tensor:
         context, main = forward.context, max(forward.matches[0].exemplars, key=lambda exemplar: exemplar.weight)

@@ -15,7 +15,7 @@ from ...nn.modes import full_precision
 from ...nn.patch_bank import PatchBank, Search
 from ...ops.moments import Affine, Moments, match_channels, transport
 from ...ops.patches import VARIETY_SAMPLES, nearest
-from ...ops.resample import blur, luma, resize, size_of, workable
+from ...ops.resample import Size, blur, luma, resize, size_of, workable
 from ...ops.rows import as_map, as_rows
 from ...ops.sampling import few_of
 from ..color import tone_curves
@@ -141,9 +141,12 @@ class Fast(FeedForward):
     def _over_a_sketch(self) -> "Fast":
         return self.changed(sketch=False)
 
-    def _sketched(self, job: Job, context: Context, side: int = SKETCH_SIDE) -> Tensor:
+    def _sketch_side(self, size: Size) -> int:
+        return SKETCH_SIDE
+
+    def _sketched(self, job: Job, context: Context) -> Tensor:
         """Return the change that painting makes to a small copy."""
-        small = job.resized(workable(job.size, side / max(job.size), 16))
+        small = job.resized(workable(job.size, self._sketch_side(job.size) / max(job.size), 16))
         return self.paint(small, context) - small.content.pixels
 
     def paint(self, job: Job, context: Context) -> Tensor:

@@ -30,7 +30,7 @@ class Level(NamedTuple):
     losses: dict[str, Loss]
 
     @property
-    def _layers(self) -> list[str]:
+    def layers(self) -> list[str]:
         return [layer for loss in self.losses.values() for layer in loss.reads]
 
     @property
@@ -39,8 +39,8 @@ class Level(NamedTuple):
         return all(loss.additive or not loss.reads for loss in self.losses.values())
 
     def step_cost(self, context: Environment) -> float:
-        depth = max((layer[4] for layer in self._layers), default="0")
-        passes = 1.6 if self.tiled and not context.fits_whole(self.size, self._layers) else 1
+        depth = max((layer[4] for layer in self.layers), default="0")
+        passes = 1.6 if self.tiled and not context.fits_whole(self.size, self.layers) else 1
         return _COST_BY_DEPTH[depth] * area(self.size) * passes + 0.02 + sum(t.step_cost for t in self.losses.values())
 
     def cost(self, context: Environment) -> float:
@@ -49,10 +49,10 @@ class Level(NamedTuple):
         return self.steps * self.step_cost(context) + targets + binding
 
     def footprint(self, history: int) -> float:
-        pixels, deep = math.prod(self.size), sum(layer[4] > "3" for layer in self._layers)
+        pixels, deep = math.prod(self.size), sum(layer[4] > "3" for layer in self.layers)
         if not self.steps:
             return PICTURE_BYTES * pixels
-        backbone = 0 if self.tiled else BACKBONE_BYTES + 150 * len(self._layers)
+        backbone = 0 if self.tiled else BACKBONE_BYTES + 150 * len(self.layers)
         return (backbone + 90 + 40 * deep) * pixels + 24 * history * pixels
 
     def _terms(self, job: Job, context: Context) -> dict[str, Term]:
