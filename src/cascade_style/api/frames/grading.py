@@ -1,6 +1,8 @@
 """Give a shot one table of colours, so that nothing can stick to the screen, or flicker."""
 
 from collections.abc import Iterable, Iterator
+from copy import copy
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,6 +16,8 @@ from .easel import Easel, as_array, looked_up
 from .shots import THUMBNAIL, Frame, Styled
 
 _KEPT, _MOST_SAMPLES, _SIDE = 16, 4, 512
+_EFFORT = 0.5
+"""An optimiser's later steps refine single places, which one table cannot hold."""
 _ALIKE = 0.1
 """A frame whose palette is this close to a sample's adds nothing."""
 _RIPPLE = 3 / 255
@@ -46,7 +50,9 @@ def _table(easel: Easel, samples: list[Frame]) -> Lut:
         cells = [np.dstack([x, np.ones_like(x[..., 0]) if cover is None else cover]) for x, cover in pictures] * 2
         sheet = np.vstack([np.hstack(cells[:2]), np.hstack(cells[2:4])])
         pictures = [(sheet[..., :3].copy(), sheet[..., 3] if sheet[..., 3].min() < 1 else None)]
-    return one_table(easel.run, [easel.on(easel.picture(*each)) for each in pictures], _STEEPEST)
+    run = copy(easel.run)
+    run.context = replace(run.context, effort=_EFFORT * run.context.effort)
+    return one_table(run, [easel.on(easel.picture(*each)) for each in pictures], _STEEPEST)
 
 
 def _unblocked(table: Lut, pixels: Pixels) -> Pixels:
