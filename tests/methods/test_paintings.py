@@ -218,3 +218,14 @@ def test_quilting_gives_a_soft_copy_of_the_style_its_detail_back(context):
     quilted = cs.Quilt().run(cs.Job(soft, (style,), soft), context)
     errors = [(x - style.pixels)[:, 12:-12, 12:-12].abs().mean() for x in (quilted, soft.pixels)]
     assert errors[0] < 0.7 * errors[1]
+
+
+def test_despeckle_takes_dots_and_leaves_strokes_and_grain():
+    paint = 0.15 + 0.03 * torch.rand(1, 600, 520).expand(3, -1, -1).clone()
+    paint[:, 100:102, 20:500] = paint[:, range(200, 400), range(200, 400)] = 0.8
+    dotted = paint.clone()
+    for top, left in ((20, 30), (303, 254), (500, 400)):  # The second is where four tiles meet.
+        dotted[:, top : top + 3, left : left + 3] = 0.9
+    made = torch.from_numpy(cs.stylize(dotted, paint, cs.Despeckle()).pixels).permute(2, 0, 1)
+    assert (made - paint).abs().max() < 0.2 and (made - paint).abs().mean() < 1e-4
+    assert cs.stylize(dotted, paint, cs.Despeckle(above=600)).pixels[21, 31, 0] == pytest.approx(0.9, abs=1e-3)

@@ -4,6 +4,7 @@ from .analogy import Analogy
 from .chroma import Chroma
 from .color import Color
 from .cube import Cube
+from .despeckle import Despeckle
 from .even import Even
 from .fast import Distilled, Fast
 from .feedforward import AAMS, WCT, WCT2, AdaIN, Avatar, Linear
@@ -28,6 +29,7 @@ __all__ = [
     "Chroma",
     "Color",
     "Cube",
+    "Despeckle",
     "Distilled",
     "Even",
     "Fast",

@@ -17,6 +17,8 @@ from .sampling import thinned
 
 _STRIDE, _BORDER = 3, 4
 _BAND_PIXELS = 1_600_000
+_PRINT_PIXELS = 4_000_000
+"""Past this the first search takes half as many candidates: it would be half of the work."""
 _CANDIDATES, _COMPONENTS = 16384, 16
 _SOFTNESS = 1.5
 """Picture and source are compared as if shrunk by this much, so that a soft picture finds sharp patches."""
@@ -52,7 +54,7 @@ def _guide(x: Tensor) -> Tensor:
 class _Atlas:
     """The sources in each of their positions, one below another, as flat rows."""
 
-    def __init__(self, sources: Sequence[tuple[Source, Sequence[int]]]) -> None:
+    def __init__(self, sources: Sequence[tuple[Source, Sequence[int]]], candidates: int) -> None:
         sizes = [size_of(s.pixels)[::-1] if turn & 4 else size_of(s.pixels) for s, turns in sources for turn in turns]
         height, self.width, top = sum(size[0] for size in sizes), max(size[1] for size in sizes), 0
         looks, colors = torch.zeros(height, self.width, CHANNELS), torch.zeros(height, self.width, 3)
@@ -67,7 +69,8 @@ class _Atlas:
                 barred[rows, columns][_BORDER : -SIDE - _BORDER, _BORDER : -SIDE - _BORDER] = 0
                 top += len(x)
         self.looks, self.colors, self.barred = looks.flatten(0, 1), colors.flatten(0, 1), barred.flatten()
-        self.cells = self.at_corners(cells.flatten())
+        self.cells, allowed = self.at_corners(cells.flatten()), (self.barred == 0).nonzero()[:, 0]
+        self.candidates = allowed[thinned(len(allowed), candidates, allowed.device)]
 
     def at_corners(self, x: Tensor) -> Tensor:
         """Move the value at each patch's centre to the pixel that names the patch."""
@@ -81,8 +84,7 @@ def _first_field(looks: Tensor, atlas: _Atlas, places: Places, guides: tuple[Ten
         steps = torch.arange(0, SIDE, 2)
         return rows[corners.flatten()[:, None] + (steps[:, None] * width + steps).flatten(), :3].flatten(1) / len(steps)
 
-    allowed = (atlas.barred == 0).nonzero()[:, 0]
-    candidates = allowed[thinned(len(allowed), _CANDIDATES, allowed.device)]
+    candidates = atlas.candidates
     theirs = sketch(atlas.looks, candidates, atlas.width)
     ours = sketch(looks.flatten(0, 1), places.rows[::2, None] * places.width + places.columns[::2], places.width)
     axes, (queries, keys, our_cells, their_cells) = leading_axes(theirs, _COMPONENTS), guides
@@ -122,7 +124,8 @@ def quilt(
     A patch is favoured by the product of its place's query, of `(D, h, w)`, and its own key, of `(N, D)`.
     A large picture is made in bands, to spare memory. They meet over about the overlap of any two patches.
     """
-    atlas, ours, (height, width) = _Atlas(sources), as_rows(queries), size_of(pixels)
+    ours, (height, width) = as_rows(queries), size_of(pixels)
+    atlas = _Atlas(sources, _CANDIDATES // 2 if height * width > _PRINT_PIXELS else _CANDIDATES)
     # The product of two rows of these is how far a key falls short of the best for that query.
     tables = torch.cat([-ours, nearest(ours, keys)[0][:, None]], 1), F.pad(keys, (0, 1), value=1)
     cells, out = cell_map(size_of(queries), (height, width))[0], torch.empty(height, width, 3).permute(2, 0, 1)

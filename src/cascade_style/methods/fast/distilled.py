@@ -16,6 +16,7 @@ from ...ops.moments import Affine, match_channels, moments, recoloring, transpor
 from ...ops.resample import Size, blur, blur_within, luma, ramp, resize, size_of
 from ...ops.rows import as_map, as_rows
 from ...ops.sampling import few_of, pooled
+from ...ops.specks import without_specks
 from ..feedforward.base import Pass
 from ..feedforward.regions import Fit, apply_regions, fit_regions
 from .method import SKETCH_SIDE, Fast, steps_of
@@ -128,6 +129,10 @@ class Distilled(Fast):
     def _sketched(self, job: Job, context: Context) -> Tensor:
         """A sketch loses its grain, which would be enlarged into specks."""
         return blur(super()._sketched(job, context), 0.7)
+
+    def paint(self, job: Job, context: Context) -> Tensor:
+        pixels = super().paint(job, context)
+        return without_specks(pixels, job.style_share) if self.sketch and max(job.size) > 2 * _MIDDLE_SIDE else pixels
 
     def _decoded_by(self, net: Student, start: Tensor, plain: Tensor, palette: Palette, forward: Pass) -> Tensor:
         context, main = forward.context, max(forward.matches[0].exemplars, key=lambda exemplar: exemplar.weight)
