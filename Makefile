@@ -4,9 +4,9 @@ BIN := .venv/bin
 # Development and CI take the versions in constraints.txt, in pip's build environment too. The package takes ranges.
 INSTALL := PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt $(BIN)/pip install -q
 
-PYTEST = OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(1)/pytest -q -n 2 --dist worksteal
+PYTEST = OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 THP_MEM_ALLOC_ENABLE=1 $(1)/pytest -q -n 2 --dist worksteal
 
-.PHONY: demo test lint pytest test-lowest test-newest benchmark check-device reference pins
+.PHONY: demo test test-all lint pytest test-lowest test-newest benchmark check-device reference pins
 
 demo: .venv/run
 	$(BIN)/cascade-style run examples/cat.jpg starry-night -o out.png --size 512 --overwrite
@@ -21,6 +21,9 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 
 pytest: .venv/dev
+	$(call PYTEST,$(BIN)) -m "not slow"
+
+test-all: lint
 	$(call PYTEST,$(BIN))
 
 # The tests on the two ends of the ranges in pyproject.toml. Each downloads a torch of its own.

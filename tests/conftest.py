@@ -18,6 +18,14 @@ settings.register_profile("quick", derandomize=True, max_examples=20, deadline=N
 settings.load_profile("quick")
 
 
+def recipes(names):
+    """Run a test on each recipe. For the slow ones, and those that vary another, leave that to `make test-all`."""
+    slow = ("aams", "analogy", "nnst", "strotss", "sst", "semantic", "parallelnet")
+    variants = ("contextual-photo", "deep-photo-plus", "photo-wct-fast")
+    marked = [pytest.param(x, marks=[pytest.mark.slow] * x.startswith(slow + variants)) for x in names]
+    return pytest.mark.parametrize("recipe", marked)
+
+
 def in_process(code, **environment):
     return subprocess.run([sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True)
 

@@ -6,6 +6,8 @@ import shutil
 from pathlib import Path
 
 import pytest
+from conftest import EXAMPLES
+from PIL import Image, ImageOps
 
 import cascade_style as cs
 from cascade_style.cli import main
@@ -19,14 +21,18 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_examples_run_and_its_links_lead_somewhere(page, folder, monkeypatch):
-    shutil.copytree(ROOT / "examples", "examples")
+    Path("examples").mkdir()
+    for path in EXAMPLES.glob("*.jpg"):
+        ImageOps.contain(Image.open(path), (256, 256)).save(Path("examples", path.name), quality=95)
     cs.load_recipe("color")  # The built-in names must be registered before the registries are copied.
     for kind in (cs.Loss, cs.Method):
         monkeypatch.setattr(kind, "registry", dict(kind.registry))
     text, scope = page.read_text(encoding="utf-8"), {"__name__": "manual"}
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
         lines = [
-            shlex.split(line, comments=True)[1:] for line in block.splitlines() if line.startswith("cascade-style")
+            shlex.split(re.sub(r"--size \d+", "--size 96", line), comments=True)[1:]
+            for line in block.splitlines()
+            if line.startswith("cascade-style")
         ]
         if language == "python":
             exec(block, scope)

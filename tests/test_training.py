@@ -17,6 +17,7 @@ from training.data import Pictures
 from training.muon import Muon
 
 
+@pytest.mark.slow
 def test_training_on_a_users_folder_gives_loadable_weights_and_resumes(tmp_path):
     line = [sys.executable, "-m", "training.train", EXAMPLES, tmp_path, "--effort", "0.0001", "--only", "fast"]
     line += ["--only", "student"]
@@ -58,6 +59,7 @@ def test_muon_steps_as_torchs_own_does():
     assert (ours.flatten(1) - theirs).norm() < 0.05 * (ours - kernel).norm()
 
 
+@pytest.mark.slow
 def test_the_grader_trains_on_a_users_folder(tmp_path):
     (tmp_path / "photos").mkdir()
     for name in ("palace", "gate", "astronaut"):

@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import pytest
 import torch
-from conftest import example, in_process
+from conftest import example, in_process, recipes
 from PIL import Image
 from safetensors.torch import save_file
 
@@ -114,7 +114,7 @@ def test_ctrl_c_saves_the_picture_so_far_under_another_name(folder):
     assert not (folder / "out.png").exists()
 
 
-@pytest.mark.parametrize("recipe", ["art", "photo", "strotss", "deep-photo", "wct >> cnnmrf"])
+@recipes(["art", "photo", "strotss", "deep-photo", "wct >> cnnmrf"])
 def test_a_stopped_run_carries_on_to_the_same_picture(recipe, folder, monkeypatch):
     monkeypatch.setattr(Checkpoints, "interval", -1e9)
     steps, options = [], {"size": 170, "effort": 0.12, "output": "out.png", "auto_masks": recipe == "photo"}
@@ -164,6 +164,7 @@ def test_a_picture_whose_folder_goes_during_the_run_is_saved_elsewhere(folder, m
     assert Image.open(str(failure.value).partition("the picture is in ")[2]).size == (64, 43)
 
 
+@pytest.mark.slow
 def test_kernels_run_where_they_cannot_be_cached(folder):
     code = "import cascade_style as cs; cs.stylize('c.png', 's.png', 'color')"
     only_there = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": "c.png/cache"}
@@ -234,6 +235,7 @@ def test_threads_do_not_disturb_each_other_or_the_global_generator(content, styl
     assert torch.equal(torch.get_rng_state(), before)
 
 
+@pytest.mark.slow
 def test_repeated_runs_hold_memory_level(content, style):
     used = []
     gc.disable()  # Nothing large may wait for the cycle collector.

@@ -137,6 +137,7 @@ def test_a_clip_carries_on_after_an_upgrade(folder, monkeypatch):
     assert carried_on(cs.stylize_video, "in.mp4", "s.png", "color", output="out.mp4") and len(read("out.mp4")) == 4
 
 
+@pytest.mark.slow
 def test_a_kernel_is_rebuilt_when_only_a_helper_in_another_file_changes(folder):
     Path("kernels").mkdir()
     shutil.copy(Path(cs.__file__).with_name("kernels") / "launch.py", "kernels")

@@ -84,7 +84,7 @@ def test_a_forking_pool_works_after_an_earlier_run(shoot):
         "with futures.ProcessPoolExecutor(1, multiprocessing.get_context('fork')) as pool:\n"
         "    cs.stylize_batch('in', 's.png', output='out', recipe='color', executor=pool)\n"
     )
-    threads = {"OMP_NUM_THREADS": "2", "NUMBA_NUM_THREADS": "2"}
+    threads = {"OMP_NUM_THREADS": "2", "NUMBA_NUM_THREADS": "2", "GOMP_SPINCOUNT": "1000"}
     subprocess.run([sys.executable, "script.py"], env=os.environ | threads, check=True, timeout=180)
     assert_local_pictures()
 

@@ -79,9 +79,9 @@ def test_the_two_published_gram_losses_differ_by_a_quarter_of_the_channels_squar
 @pytest.mark.parametrize(
     ("masked", "search"),
     [
-        (False, {}),
+        pytest.param(False, {}, marks=pytest.mark.slow),
         (True, {}),
-        (False, {"variety": 0.8}),
+        pytest.param(False, {"variety": 0.8}, marks=pytest.mark.slow),
         (True, {"variety": 0.5, "stride": 3}),
         (False, {"variety": 0.2, "tint": 0.7, "emphasis": 1.2, "enlarged_from": 150}),
     ],

@@ -125,6 +125,7 @@ def test_a_buffer_is_reused_only_once_nothing_views_it():
         assert empty(1000).data_ptr() == address
 
 
+@pytest.mark.slow
 @pytest.mark.skipif("NUMBA_CPU_NAME" in os.environ, reason="this is the inner run")
 def test_kernels_are_right_with_narrow_vectors_and_another_thread_pool(tmp_path):
     plain = {

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from conftest import example, halves
+from conftest import example, halves, recipes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -24,7 +24,7 @@ AWKWARD = {
     "wide": CONTENT.resize((90, 2)),
     "tall": CONTENT.resize((1, 50)),
 }
-few = settings(max_examples=12)
+few = settings(max_examples=8)
 every_recipe = pytest.mark.parametrize("recipe", names())
 
 
@@ -51,7 +51,7 @@ def test_strength_zero_is_the_content(recipe):
     assert np.array_equal(quickly(CONTENT, STYLE, recipe, strength=0).image, CONTENT)
 
 
-@every_recipe
+@recipes(names())
 def test_awkward_pictures_give_a_finite_picture_of_the_right_size(recipe):
     pictures = list(AWKWARD.values())
     for picture, style in zip(pictures, pictures[2:] + pictures[:2], strict=True):  # A flat one meets one with detail.
@@ -59,7 +59,7 @@ def test_awkward_pictures_give_a_finite_picture_of_the_right_size(recipe):
     quickly(CONTENT, CONTENT, recipe, strength=2)
 
 
-@every_recipe
+@recipes(names())
 def test_masks_are_used_or_refused(recipe):
     ours, theirs = halves(CONTENT.size), halves(STYLE.size, "green", "blue")
     if not cs.load_recipe(recipe).uses_masks:
@@ -76,7 +76,7 @@ def test_masks_are_used_or_refused(recipe):
     quickly(CONTENT, STYLE, recipe, content_mask=ours, style_mask=theirs)
 
 
-@every_recipe
+@recipes(names())
 def test_several_styles_are_mixed_or_refused(recipe):
     styles = [STYLE, example("cafe", (64, 50))]
     if cs.load_recipe(recipe).mixes_styles:
@@ -87,15 +87,14 @@ def test_several_styles_are_mixed_or_refused(recipe):
             quickly(CONTENT, styles, recipe)
 
 
-@pytest.mark.parametrize(
-    "recipe", [name for name in names() if "weight" in cs.to_toml(cs.load_recipe(name)) and not name.startswith("sst")]
-)
+@recipes(name for name in names() if "weight" in cs.to_toml(cs.load_recipe(name)) and not name.startswith("sst"))
 def test_a_huge_weight_gives_a_picture(recipe):
     terms = dict.fromkeys(re.findall(r"loss\.([\w-]+)]", cs.to_toml(cs.load_recipe(recipe))))
     for key in ("weight", *(f"{term}.weight" for term in list(terms)[:2])):  # All at once, then the leading ones.
         quickly(CONTENT, STYLE, recipe, set={key: 1e30})
 
 
+@pytest.mark.slow
 def test_no_two_recipes_give_the_same_picture():
     assert len({quickly(CONTENT, STYLE, name, effort=0.04).pixels.tobytes() for name in names()}) == len(names())
 

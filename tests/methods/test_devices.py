@@ -5,7 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
-from conftest import example, halves
+from conftest import example, halves, recipes
 from torch.utils import backend_registration
 
 import cascade_style as cs
@@ -51,7 +51,7 @@ def on_the_mock(recipe, **options):
     return pixels, waits
 
 
-@pytest.mark.parametrize("recipe", [name for name in names() if not name.startswith("sst")])
+@recipes(name for name in names() if not name.startswith("sst"))
 def test_another_device_gives_the_cpus_picture_and_never_waits_inside_a_step(recipe, elsewhere):
     table, options = cs.to_toml(cs.load_recipe(recipe)), {"effort": 0.03}
     if 'method = "optimize"' in table:  # Long enough to match patches again, and too short for rounding to grow.
