@@ -14,6 +14,7 @@ from cascade_style.cli import main
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
+pytest_plugins = ["studio"]
 settings.register_profile("quick", derandomize=True, max_examples=20, deadline=None, database=None)
 settings.load_profile("quick")
 

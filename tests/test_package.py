@@ -14,6 +14,7 @@ def test_the_wheel_holds_the_networks_recipes_page_and_types():
     builder = WheelBuilder(str(Path(__file__).parents[1]))
     held = {Path(file.distribution_path).as_posix() for file in builder.recurse_included_files()}
     wanted = ["py.typed", "__init__.pyi", "web/static/index.html", "web/static/main.js", "web/examples/cat.jpg"]
+    wanted += ["web/static/vendor/preact-11.3.0.js", "web/static/vendor/preact-LICENSE"]
     wanted += [f"nn/weights/{name}.safetensors" for name in ("units", *ARCHITECTURES)]
     wanted += [f"recipes/builtin/{name}.toml" for name in names()]
     wanted += ["styles/styles.toml", *(f"styles/{name}.jpg" for name in built_in())]

@@ -1,6 +1,5 @@
 """Quotas, and devices and systems that are not this one."""
 
-import mimetypes
 import sys
 from pathlib import Path
 from unittest import mock
@@ -93,11 +92,3 @@ def test_macos_gets_no_second_openmp():
         f"sys.platform = {sys.platform!r}; numba.get_num_threads(); print(numba.threading_layer())"
     )
     assert in_process(code).stdout.strip() == "workqueue"
-
-
-def test_scripts_are_served_as_scripts_whatever_the_system_calls_them():
-    from cascade_style.web.server import create_app
-
-    mimetypes.add_type("text/plain", ".js")
-    create_app(1, {})
-    assert mimetypes.guess_type("main.js")[0] == "text/javascript"

@@ -95,6 +95,11 @@ def test_more_strength_moves_further_from_the_content(recipe, content, style):
     assert moved == sorted(moved) and moved[0] < 0.4 * moved[2]
 
 
+def test_one_opened_style_given_twice_counts_twice(content, style):
+    opened = cs.open_picture(style)
+    assert np.array_equal(*(cs.stylize(content, [x, x], "fast").pixels for x in (opened, style)))
+
+
 def test_keep_colors_keeps_a_grey_picture_grey(content, style):
     assert np.ptp(cs.stylize(content.convert("L"), style, "fast", keep_colors=True).pixels, axis=2).max() < 1e-3
 

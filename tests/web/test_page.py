@@ -1,197 +1,258 @@
-"""The studio, through a real server and headless Chromium."""
+"""The studio's page, in headless Chromium, when nothing interrupts it."""
 
-import http.client
-import json
-import os
 import re
-import shlex
-import shutil
-import signal
-import subprocess
-import sys
-from contextlib import contextmanager
+import zipfile
 from pathlib import Path
 
 import numpy as np
-import pytest
-from conftest import example
+from conftest import example, halves
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from studio import Person, assert_remade
 
-from cascade_style.cli import main
+import cascade_style as cs
 
 MARKUP = "<img src=x onerror=alert(1)> it's $(me).png"
-expect.set_options(timeout=60_000)
+PHONE = {"viewport": {"width": 375, "height": 720}, "has_touch": True, "is_mobile": True}
 
 
-@contextmanager
-def serving(temporary):
-    line = [sys.executable, "-m", "cascade_style", "serve", "--port", "0"]
-    with subprocess.Popen(
-        line, stderr=subprocess.PIPE, text=True, env=os.environ | {"TMPDIR": str(temporary)}
-    ) as server:
-        try:
-            yield int(re.search(r"127.0.0.1:(\d+)", server.stderr.readline())[1])
-        finally:
-            server.send_signal(signal.SIGINT)
-            server.communicate(timeout=60)
+def test_a_dropped_photograph_is_shown_in_every_style_and_one_click_chooses(browser, served):
+    person = Person(browser, served, gallery=True)
+    page = person.page
+    person.drop("#choose", "c.png")
+    expect(page.locator("img.tried")).to_have_count(12)
+    release = person.hold("preview")
+    page.click("#style-ink")
+    person.sees("#showing", "Making a preview")
+    page.wait_for_function("() => document.getElementById('after').naturalWidth")
+    release()
+    assert person.download("#download").name == "c-ink-preview.jpg"
+    page.get_by_role("radio", name="Quick painting").check()
+    person.run()
+    assert re.fullmatch(r"c-ink-fast-\w{4}\.png", person.remakes().name)
+    page.click("#show-examples")
+    page.get_by_text("Cat, as Père Tanguy").click()
+    person.sees(".slot .name", ["cat.jpg", "tanguy.jpg"])
+    person.leave()
 
 
-@pytest.fixture(scope="module")
-def port(tmp_path_factory):
-    temporary = tmp_path_factory.mktemp("server")
-    with serving(temporary) as port:
-        yield port
-    assert not list(temporary.glob("cascade-style-*"))
+def test_the_command_works_for_files_of_one_name_for_weights_and_for_a_result_as_the_photograph(person):
+    page = person.page
+    for folder, name in (("a", "palace"), ("b", "cafe")):
+        Path(folder).mkdir()
+        example(name, (80, 60)).save(Path(folder, MARKUP))
+    person.begin(photos=[f"a/{MARKUP}"], styles=[f"b/{MARKUP}", "s.png"])
+    page.get_by_label("Weight of s.png").fill("3")
+    person.sees(".weight output", ["25%", "75%"])
+    person.run()
+    expected = cs.stylize(f"a/{MARKUP}", [f"b/{MARKUP}", "s.png"], "fast", style_weights=[1, 3])
+    first = person.remakes()
+    assert np.array_equal(Image.open(first), expected.image)
+    page.click("#reuse")
+    person.sees("#photos .name", first.name)
+    person.run()
+    person.remakes()
+    page.select_option("#against", label="the photograph")
+    person.sees("#panes b", ["Photograph", "Result 2"])
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program and not os.environ.get("CI"):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program, args=["--disable-background-networking", "--disable-quic"]
-        )
-
-
-@pytest.fixture
-def page(browser, port, folder):
-    page, faults, home = browser.new_page(), [], f"http://127.0.0.1:{port}/"
-    page.on("pageerror", faults.append)
-    page.on("dialog", faults.append)
-    page.on("request", lambda request: request.url.removeprefix("blob:").startswith(home) or faults.append(request.url))
-    page.goto(home)
-    yield page
-    page.close()
-    assert not faults
-
-
-def upload(page, *names):
-    for slot, name in enumerate(names):
-        page.locator(f"#slot-{slot} + input").set_input_files(name)
-        expect(page.locator(".slot .name").nth(slot)).to_have_text(name)
-    expect(page.locator("#showing")).to_contain_text("Quick preview")
-
-
-def run(page):
-    page.click("#run")
-    expect(page.locator("#details")).to_be_visible()
-
-
-def ask(port, method, path, body=None, **headers):
-    connection = http.client.HTTPConnection("127.0.0.1", port)
-    body = json.dumps(body) if isinstance(body, dict) else body
-    connection.request(
-        method, path, body, {"Content-Type": "application/json", **{k.replace("_", "-"): v for k, v in headers.items()}}
-    )
-    response = connection.getresponse()
-    return response.status, response.read()
-
-
-def test_upload_paint_run_and_the_download_equals_what_the_command_makes(page):
-    example("palace", (150, 100)).save(MARKUP)
-    upload(page, MARKUP, "s.png")
-    page.get_by_text("Photograph").click()
+def test_the_unpainted_rest_takes_the_unpainted_style_and_masks_can_be_loaded_back(person):
+    page = person.page
+    for name, color in (("red.png", (200, 30, 30)), ("green.png", (30, 200, 30))):
+        Image.blend(Image.open("s.png"), Image.new("RGB", (51, 64), color), 0.8).save(name)
+    person.begin(styles=["red.png", "green.png"])
     page.click("#edit-regions")
-    for canvas in page.locator("canvas").all():
-        box = canvas.bounding_box()
-        page.mouse.move(box["x"] + 3, box["y"] + 8)
-        page.mouse.down()
-        page.mouse.move(box["x"] + box["width"] - 3, box["y"] + 8)
-        page.mouse.up()
-    page.get_by_label("Region 3").check(force=True)
-    page.locator("canvas").first.press("Space")
-    page.click("#undo")
+    page.get_by_label("Brush", exact=True).fill("240")
+    person.stroke(2, button="right")
+    person.stroke(0), person.stroke(1), person.stroke(2)
+    page.click("#regions-undo")
+    assert person.painted() == [True, True, False]
     page.click("#regions-done")
-    expect(page.locator("#regions-state")).to_have_text("Regions are painted")
-    run(page)
-    expect(page.locator("#notices li").first).to_have_text("Regions paired: #004080, #0000ff.")
-    for link in page.locator("#downloads a").all():
-        with page.expect_download() as download:
-            link.click()
-        download.value.save_as(download.value.suggested_filename)
-    Path("result.png").rename("downloaded.png")
-    assert main(shlex.split(page.inner_text("#command code"))[1:]) == 0
-    assert np.array_equal(Image.open("downloaded.png"), Image.open("result.png")) and Path("look.cube").exists()
+    person.run()
+    person.sees("#notices", "Regions paired: the unpainted part, blue")
+    pixels = np.asarray(Image.open(picture := person.remakes()), float)
+    top, rest = pixels[:6].mean((0, 1)), pixels[25:].mean((0, 1))
+    assert top[0] > 2 * top[1] and rest[1] > 2 * rest[0]
+    page.click("#edit-regions")
+    page.click("#clear")
+    for index in range(3):
+        person.drop(f"#canvases figure:nth-child({index + 1})", str(picture).replace(".png", f"-mask-{index}.png"))
+    while person.painted() != [True, True, False]:
+        page.wait_for_timeout(20)
+    page.click("#regions-done")
+    person.run()
+    assert np.abs(np.asarray(Image.open(person.remakes())) - pixels).mean() < 1
 
 
-def test_a_cube_file_is_a_style_and_not_a_content(page):
+def test_regions_are_found_in_every_style_and_cancel_puts_back_the_old_ones(person):
+    page = person.page
+    example("cafe", (64, 51)).save("t.png")
+    person.begin(styles=["s.png", "t.png"])
+    page.click("#edit-regions")
+    page.click("#find")
+    while person.painted() != [True] * 3:
+        page.wait_for_timeout(50)
+    person.drop("#regions h2", "t.png")
+    person.sees("#regions-error", "Drop a mask on the picture")
+    halves((10, 64)).save("narrow.png")
+    person.drop("#canvases figure", "narrow.png")
+    person.sees("#canvases .error", "has not the shape")
+    page.click("#regions-cancel")
+    person.sees("#regions-state", ["Regions"])
+    page.click("#undo")
+    person.sees("#regions-state", ["Regions are painted"])
+    page.click("#style-ink")
+    person.sees("#regions-problem", "no colour is on both")
+    page.reload()
+    person.give("#styles-0", "t.png")
+    person.sees("#showing", "Quick preview")
+    page.get_by_role("radio", name="Colour grade").check()
+    person.sees("#regions-problem", "look cannot use regions; clear them")
+
+
+def test_several_photographs_take_one_look_and_come_in_one_file(person):
+    example("cat", (60, 40)).save("d.png")
+    person.begin("Colour grade", photos=["c.png", "d.png"])
+    expect(person.page.get_by_label("The same colours for all")).to_be_checked()
+    person.run()
+    person.page.get_by_label("Photograph 2").click()
+    person.sees("#showing", "60 × 40")
+    assert person.remakes().name.startswith("d-s-look-")
+    assert len(zipfile.ZipFile(person.download("#download-all")).namelist()) == 2
+    zipfile.ZipFile(person.download("#everything")).extractall("all")
+    commands = Path("all/commands.txt").read_text().splitlines()
+    for command, picture in zip(commands, sorted(Path("all").absolute().glob("*.png"), key=str)[1::2], strict=True):
+        assert_remade(command, picture)
+    assert len(list(Path("all").glob("*.cube"))) == 1
+
+
+def test_regions_of_several_photographs_do_not_spoil_each_other(person):
+    page = person.page
+    example("cat", (60, 40)).save("d.png")
+    person.begin(photos=["c.png", "d.png"])
+    page.click("#edit-regions")
+    person.stroke(0), person.stroke(1)
+    page.click("#regions-done")
+    page.get_by_label("Photograph 2").click()
+    page.click("#edit-regions")
+    page.click("#clear")
+    person.stroke(0)
+    person.sees("#regions-state", ["Regions are painted on 2 of 2"])
+    page.get_by_role("radio", name="Erase").check()
+    page.get_by_label("Brush", exact=True).fill("240")
+    person.stroke(0)
+    person.sees("#regions-state", ["Regions are painted on 1 of 2"])
+    assert person.painted() == [False, True]
+
+
+def test_a_cube_file_is_a_style_and_a_drop_never_replaces_one_unasked(person):
+    page = person.page
     Path("negative.cube").write_text("LUT_1D_SIZE 2\n1 1 1\n0 0 0\n")
-    upload(page, "c.png", "negative.cube")
-    run(page)
-    with page.expect_download() as download:
-        page.locator("#downloads a").first.click()
-    assert np.array_equal(Image.open(download.value.path()), 255 - np.asarray(Image.open("c.png")))
-    page.locator("#slot-0 + input").set_input_files("negative.cube")
-    expect(page.locator(".slot .name").first).to_have_text("negative.cube")
-    page.click("#run")
-    expect(page.locator("#run-error")).to_contain_text("not a picture")
+    person.begin()
+    person.give("#add-styles", *["s.png"] * 7, "c.png")
+    person.sees("#styles-error", "The limit is 8 styles, so these were left out: c.png")
+    person.drop("#viewer", "c.png")
+    page.locator("#offer").get_by_text("The style", exact=True).click()
+    person.sees("#styles .name", ["c.png"])
+    person.give("#photos-0", "negative.cube")
+    person.sees("#photos-error", "not a picture")
+    person.drop("#viewer", "negative.cube")
+    person.sees("#offer button", ["The style", "Cancel"])
+    page.keyboard.press("Enter")
+    person.sees("#styles .name", ["negative.cube"])
+    person.run()
+    assert np.array_equal(Image.open(person.remakes()), 255 - np.asarray(Image.open("c.png")))
 
 
-def test_a_reload_finds_the_run_which_can_be_cancelled(page):
-    upload(page, "c.png", "s.png")
-    page.select_option("#size", "1024")
-    page.click("#run")
-    expect(page.locator("#showing")).to_contain_text("Running")
+def test_a_cascade_is_edited_in_place_kept_from_a_look_and_loaded_from_a_result(person):
+    page = person.page
+    person.begin()
+    page.get_by_text("1. fast", exact=True).click()
+    page.get_by_label("Swap", exact=True).fill("")
+    person.add_stage("gatys")
     page.reload()
-    expect(page.locator(".slot .name")).to_have_text(["c.png", "s.png"])
-    page.click("#cancel")
-    expect(page.locator("#showing")).to_have_text("Cancelled")
-    expect(page.locator("#run")).to_be_enabled()
-
-
-def test_changing_a_late_stage_keeps_the_early_ones_and_errors_show_in_place(page):
-    upload(page, "c.png", "s.png")
-    page.select_option("#size", "")
-    page.select_option("#new-stage", "avatar")
-    page.click("#add-stage")
-    page.get_by_label("Move up avatar").click()
-    expect(page.locator("#advice")).to_contain_text("avatar distorts the content")
-    run(page)
-    page.get_by_text("2. art", exact=True).click()
-    weight = page.get_by_role("spinbutton", name="gram", exact=True)
-    weight.fill("-1")
-    weight.press("Tab")
-    expect(page.locator("#cascade-error")).to_contain_text("gram.weight")
-    weight.fill("3")
-    weight.press("Tab")
-    expect(page.locator("#showing")).to_contain_text("Quick preview")
-    run(page)
-    page.reload()
-    expect(page.locator("figcaption")).to_have_text([re.compile("avatar · kept"), re.compile(r"art · \d")])
+    person.sees("#stages > li > details > summary", ["1. fast", "2. gatys"])
+    person.sees(".field:has([aria-invalid=true]) .error", ["Give a number."])
+    expect(page.locator("#run")).to_be_disabled()
+    page.get_by_label("Swap", exact=True).press_sequentially("0.25")
+    page.get_by_text("2. gatys", exact=True).click()
+    page.get_by_label("gram", exact=True).fill("-1")
+    person.sees(".field:has([aria-invalid=true]) .error", ["Give 0 or more."])
+    page.get_by_label("Remove the loss gram").click()
+    page.get_by_text("Optimiser").click()
+    page.get_by_label("Steps", exact=True).fill("2")
+    page.get_by_label("Sizes", exact=True).fill("256, 128")
+    person.sees(".field:has([aria-invalid=true]) .error", ["Sizes must rise"])
+    page.click("#undo")
+    person.add_stage("color")
+    assert page.locator("#stages > li > details[open]").count() == 2
+    assert all(page.locator(".field").evaluate_all("all => all.map((field) => field.title)"))
+    page.select_option("[id='options/size']", label="Full")
+    page.get_by_role("radio", name="Photograph").check()
+    page.get_by_role("radio", name="Your cascade").check()
+    person.run()
+    person.sees("dl", "fast (swap 0.25) → gatys (without loss gram; steps 2) → colorStrength1SizeFull")
     expect(page.get_by_label("Loss curves")).to_be_visible()
+    picture = person.remakes()
+    page.get_by_label("Remove color").click()
+    person.run()
+    person.sees("#stage-results figcaption", [re.compile("fast · kept"), re.compile("gatys · kept")])
+    for name in (picture, picture.with_suffix(".toml")):
+        page.get_by_role("radio", name="Photograph").check()
+        person.give("#load-recipe", name)
+        person.sees("#stages > li > details > summary", ["1. fast", "2. gatys", "3. color"])
+    page.locator("#history button").last.click()
+    person.sees("#bring-back", "These are the current settings")
 
 
-def test_a_corrupt_upload_is_explained(page):
-    Path("bad.jpg").write_text("not a photo")
-    page.locator("#slot-0 + input").set_input_files("bad.jpg")
-    expect(page.locator("#picture-error")).to_contain_text("bad.jpg: not a picture")
+def test_the_keyboard_reaches_paints_and_leaves_the_regions(person):
+    page = person.page
+    person.begin()
+    page.locator("#edit-regions").press("Enter")
+    for _ in range(5):
+        page.keyboard.press("Tab")
+    expect(page.locator("canvas").first).to_be_focused()
+    page.keyboard.press("Shift+ArrowLeft")
+    assert person.painted() == [True, False]
+    page.keyboard.press("Tab")
+    expect(page.locator("canvas").first).not_to_be_focused()
+    page.keyboard.press("Escape")
+    expect(page.locator("#edit-regions")).to_be_focused()
+    person.sees("#regions-state", ["Regions are painted"])
+    page.keyboard.press("Control+z")
+    person.sees("#regions-state", ["Regions"])
+    page.locator("#divider").press("ArrowRight")
+    expect(page.locator("#divider")).to_have_attribute("aria-valuenow", "5")
 
 
-def test_the_server_answers_only_its_own_page_and_reads_no_path(port, folder):
-    assert ask(port, "GET", "/api/jobs")[0] == 200
-    for headers in (
-        {"Host": "example.test"},
-        {"Origin": "http://example.test"},
-        {"Origin": "null"},
-        {"Sec_Fetch_Site": "cross-site"},
-    ):
-        assert ask(port, "GET", "/api/jobs", **headers)[0] == 403
-    assert ask(port, "POST", "/api/pictures", Content_Length="200000001")[0] == 413
-    assert ask(port, "GET", "/../server.py")[0] == ask(port, "GET", "/docs")[0] == 404
-    path, key = (
-        str(folder / "c.png"),
-        json.loads(ask(port, "POST", "/api/pictures", Path("c.png").read_bytes())[1])["id"],
-    )
-    order = {"content": key, "styles": [key], "recipe": {"method": "color"}}
-    assert ask(port, "POST", "/api/preview", order)[0] == 200
-    (folder / "r.toml").write_text('method = "color"')
-    for change in (
-        {"content": path},
-        {"options": {"init": path}},
-        {"options": {"weights": path}},
-        {"recipe": {"recipe": str(folder / "r.toml")}},
-    ):
-        assert ask(port, "POST", "/api/jobs", order | change)[0] == 400
+def test_on_a_phone_fingers_drag_pan_and_pinch_and_the_picture_stays_in_view(browser, served):
+    person = Person(browser, served, **PHONE)
+    page, screen = person.page, person.page.context.new_cdp_session(person.page)
+
+    def swipe(selector, across, fingers=1):
+        box = page.locator(selector).first.bounding_box()
+        x, y = box["x"] + box["width"] / 2 + 8, box["y"] + box["height"] / 2
+        for step in range(6):
+            points = [{"x": x + across * step / 5, "y": y + 40 * n, "id": n} for n in range(fingers)]
+            screen.send(
+                "Input.dispatchTouchEvent", {"type": "touchMove" if step else "touchStart", "touchPoints": points}
+            )
+        page.wait_for_timeout(200)  # Or it would be a fling, which swallows the next tap.
+        screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+    person.begin()
+    page.locator("#add-stage").scroll_into_view_if_needed()
+    expect(page.locator("#after")).to_be_in_viewport(ratio=0.99)
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    swipe("#divider", 60)
+    expect(page.locator("#divider")).to_have_attribute("aria-valuenow", re.compile(r"^[12]\d$"))
+    page.fill("#zoom", "4")
+    before = page.evaluate("document.getElementById('window').scrollLeft")
+    swipe("#window", -100)
+    page.wait_for_function("(before) => document.getElementById('window').scrollLeft > before + 20", arg=before)
+    page.tap("#edit-regions")
+    swipe("canvas", 60, fingers=2)
+    assert person.painted() == [False, False]
+    swipe("canvas", 60)
+    assert person.painted() == [True, False]
+    person.leave()

@@ -1,7 +1,7 @@
 """Read and check everything that can be checked without torch."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -159,6 +159,8 @@ def plan(content: Any, style: Any, given: dict[str, Any]) -> Plan:
     check_counts(options, len(several))
     picture = open_picture(content, "content")
     opened = [open_style(each) for each in several]
+    # Methods tell styles apart by identity, so one that is given twice needs a copy.
+    opened = [replace(each) if each in opened[:index] else each for index, each in enumerate(opened)]
     styles = [each for each in opened if isinstance(each, Source)]
     options, notices = _no_larger(options, picture)
     if isinstance(options.size, int):

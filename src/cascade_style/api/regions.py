@@ -12,6 +12,7 @@ from ..core.regions import with_like_regions, with_masks
 from ..errors import StyleError
 from ..io.masks import Mask, pair
 from ..io.read import open_picture
+from ..io.source import Source
 from ..io.write import Output
 from ..nn.dino import load_dino
 from ..ops.resample import at_most, resize
@@ -71,22 +72,28 @@ def _pairing(content: Picture, styles: list[Picture], assigned: dict[str, int]) 
     return "Regions " + "; ".join(f"{kind}: {', '.join(labels)}" for kind, labels in groups.items() if labels) + "."
 
 
-def find_masks(
-    content: Any, style: Any, device: str = "auto", on_notice: Callable[[str], None] = lambda text: None
-) -> tuple[Output, Output]:
-    """Find corresponding regions, and return the content's and the style's masks in flat colours."""
-    sources, masks = [open_picture(content, "content"), open_picture(located(style), "style")], []
-    for notice in (text for source in sources for text in source.notices):
-        on_notice(notice)
+def masks_for(sources: list[Source], device: str, on_notice: Callable[[str], None] = lambda text: None) -> list[Output]:
+    """Return the masks of a content and of each of its styles."""
 
     def find(place: torch.device) -> list[Picture]:
         return _found([to_picture(source, at_most(source.size, 2048), None, place) for source in sources])
 
-    pictures = on_device(find, choose_device(device), device, on_notice)
+    pictures, masks = on_device(find, choose_device(device), device, on_notice), []
     on_notice(_pairing(pictures[0], pictures[1:], {}))
     for picture, source in zip(pictures, sources, strict=True):
         size = picture.size if max(source.size) > 2048 else source.size
         regions = resize(torch.stack(list(picture.masks.values())), size, "bilinear").max(0).indices.cpu().numpy()
         palette = np.array([list(bytes.fromhex(label[1:])) for label in picture.masks], np.float32) / 255
         masks.append(Output(palette[regions]))
-    return masks[0], masks[1]
+    return masks
+
+
+def find_masks(
+    content: Any, style: Any, device: str = "auto", on_notice: Callable[[str], None] = lambda text: None
+) -> tuple[Output, Output]:
+    """Find corresponding regions, and return the content's and the style's masks in flat colours."""
+    sources = [open_picture(content, "content"), open_picture(located(style), "style")]
+    for notice in (text for source in sources for text in source.notices):
+        on_notice(notice)
+    ours, theirs = masks_for(sources, device, on_notice)
+    return ours, theirs

@@ -101,7 +101,8 @@ class OneLookTasks(Tasks):
         return self._looks.fetch(style, fit)
 
     def __call__(self, item: Item) -> Task:
+        from .shoot import APPLYING
+
         task = super().__call__(item)
         cube, _, frames = self.look(item.style)
-        options = task.options | {"strength": 1.0, "keep_colors": False}  # They are in the table.
-        return replace(task, style=cube, options=options, origin=digest(task.origin + frames))
+        return replace(task, style=cube, options=task.options | APPLYING, origin=digest(task.origin + frames))

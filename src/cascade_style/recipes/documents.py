@@ -1,5 +1,6 @@
 """Find and read recipe documents. This much needs no torch, so a mistyped name or a bad file is refused at once."""
 
+import io
 import os
 import re
 import tomllib
@@ -108,26 +109,44 @@ def parse(text: str, source: str, path: Path | None = None) -> Document:
         raise StyleError(f"{source}: not valid TOML: {error}{line}") from error
 
 
+def _is_text(name: str) -> bool:
+    return Path(name).suffix.lower() in (".toml", ".txt", "")
+
+
+def _carried(text: str, name: str, path: Path | None) -> Document:
+    if not text:
+        raise StyleError(
+            f"{name}: this picture carries no recipe; cascade-style did not write it, or its metadata was removed"
+        )
+    if len(text.encode()) > _LARGEST_FILE:
+        raise StyleError(f"{name}: its recipe is too large; the limit is 1 MB")
+    return replace(parse(text, name, path), in_picture=True)
+
+
+def from_bytes(data: bytes, name: str, path: Path | None = None) -> Document:
+    """Read a TOML file, or by its name, a picture that carries one."""
+    from ..io.read import open_bytes
+
+    if not _is_text(name):
+        return _carried(open_bytes(data, name).metadata.recipe, name, path)
+    if len(data) > _LARGEST_FILE:
+        raise StyleError(f"{name}: too large for a recipe; the limit is 1 MB")
+    try:
+        return parse(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read(), name, path)
+    except UnicodeDecodeError as error:
+        raise StyleError(f"{name}: not UTF-8 text; save it as UTF-8") from error
+
+
 def _from_file(path: Path) -> Document:
     from ..io.read import open_file
 
-    if path.suffix.lower() not in (".toml", ".txt", ""):
-        text = open_file(path).metadata.recipe
-        if not text:
-            raise StyleError(
-                f"{path}: this picture carries no recipe; cascade-style did not write it, or its metadata was removed"
-            )
-        if len(text.encode()) > _LARGEST_FILE:
-            raise StyleError(f"{path}: its recipe is too large; the limit is 1 MB")
-        return replace(parse(text, str(path), path), in_picture=True)
+    if not _is_text(str(path)):
+        return _carried(open_file(path).metadata.recipe, str(path), path)
     try:
-        if path.stat().st_size > _LARGEST_FILE:
-            raise StyleError(f"{path}: too large for a recipe; the limit is 1 MB")
-        return parse(path.read_text(encoding="utf-8-sig"), str(path), path)
+        with path.open("rb") as file:
+            return from_bytes(file.read(_LARGEST_FILE + 1), str(path), path)
     except OSError as error:
         raise StyleError(f"{path}: cannot be read: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise StyleError(f"{path}: not UTF-8 text; save it as UTF-8") from error
 
 
 def find(recipe: str | os.PathLike[str]) -> Document:

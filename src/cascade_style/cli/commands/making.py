@@ -211,9 +211,17 @@ def download() -> None:
         say(f"{model}: {weights_file(model)}")
 
 
-def serve(*, port: int = 8765, options: MachineFlags = None) -> None:
-    """Open the studio page, on this machine only."""
+def serve(*, port: int = 8765, data: Path | None = None, open: bool = True, options: MachineFlags = None) -> None:
+    """Open the studio page, on this machine only.
+
+    Parameters
+    ----------
+    data
+        The folder in which it keeps pictures and results, if not the usual one.
+    open
+        Open it in a browser.
+    """
     with missing_extra("web"):
         from ...web.server import serve
 
-    serve(port, given(options), say)
+    serve(port, data, open, given(options), say)

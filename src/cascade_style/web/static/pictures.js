@@ -1,81 +1,119 @@
-// The content and style slots: pick, drop, paste, or take an example.
-import { $, attempt, changed, element, pictureUrl, request, state, upload } from "./common.js";
+// The photographs and styles: pick, drop or paste them.
+import { loadRecipe } from "./cascade.js";
+import { problemAt } from "./fields.js";
+import { request } from "./server.js";
+import { catalogue, change, edit, editAt, kept, later, photoIndex, redraw, show, state, ui } from "./state.js";
+import { Dialog, Fault, FileButton, Thumbnail, closeDialog, dropping, html } from "./view.js";
 
-const EXAMPLES = [
-  ["palace", "church", "Palace, as the church"],
-  ["cat", "tanguy", "Cat, as Père Tanguy"],
-  ["palace", "cafe", "Palace, as the night café"],
-];
-const MOST_STYLES = 8;
+// A picture that comes back to a list has the regions that it left with.
+export const slotOf = ({ id, name }, known = []) => known.find((slot) => slot.id === id) ?? { id, name, mask: null, strokes: [], weight: 1 };
+const isCube = ({ name }) => /\.cube$/i.test(name);
+const isRecipe = ({ name }) => /\.toml$/i.test(name);
+export const isAdding = () => [...ui.busy.keys()].some((name) => /^(photos|styles|recipe|mask)/.test(name));
 
-// Slot 0 is the content; the rest are styles. Several files fill one slot after another.
-function fill(slot, files) {
-  return attempt("#picture-error", async () => {
-    try {
-      for (const file of files) {
-        const picture = await upload(file, file.name);
-        if (slot === 0) state.content = picture;
-        else state.styles[Math.min(slot - 1, state.styles.length, MOST_STYLES - 1)] = picture;
-        if (slot && /\.cube$/i.test(picture.name)) state.options.size = ""; // A grade keeps the full size.
-        slot += 1;
-      }
-    } finally {
-      changed();
-    }
-  });
+export async function upload(file) {
+  if (file.size > catalogue.limits.upload) throw new Error(`${file.name}: too large: the limit is ${catalogue.limits.upload / 1e6} MB`);
+  return request(`uploads/picture?name=${encodeURIComponent(file.name)}`, "POST", file);
 }
 
-function slotElement(slot, picture, role) {
-  const input = element("input", { type: "file", hidden: true, multiple: true, onchange: () => fill(slot, [...input.files]) });
-  const face = picture ? element("img", { src: pictureUrl(picture.id, 320), alt: "" }) : `+ ${role}`;
-  const pick = element("button", { className: "pick", id: `slot-${slot}`, onclick: () => input.click() }, face);
-  pick.ariaLabel = picture ? `${role}: ${picture.name}. Choose another` : `Choose: ${role}`;
-  const made = element("div", { className: slot > 1 && !picture ? "slot extra" : "slot" }, pick, input);
-  if (picture) made.append(element("span", { className: "name", title: picture.name }, picture.name));
-  if (picture && slot) {
-    const remove = () => (state.styles.splice(slot - 1, 1), changed());
-    made.append(element("button", { className: "small", ariaLabel: `Remove ${picture.name}`, onclick: remove }, "×"));
-  }
-  made.dataset.slot = slot;
-  made.ondragover = () => made.classList.add("over");
-  made.ondragleave = made.ondrop = () => made.classList.remove("over");
-  return made;
+// Put pictures in a list, "photos" or "styles": in place of `count` of them from `at`, or with no `at`, at its end.
+export function place(list, pictures, at, count = 1) {
+  const slots = state.order[list], most = catalogue.limits[list], room = most - slots.toSpliced(at ?? Infinity, count).length;
+  const left = pictures.slice(room);
+  edit({ [list]: slots.toSpliced(at ?? Infinity, count, ...pictures.slice(0, room).map((picture) => slotOf(picture, [...slots, ...state.aside]))) });
+  return left.length ? [`The limit is ${most} ${list}, so these were left out: ${left.map(({ name }) => name).join(", ")}.`] : [];
 }
 
-let drawn;
-export function drawPictures() {
-  const key = JSON.stringify([state.content, state.styles]);
-  if (key === drawn) return;
-  drawn = key;
-  const focused = document.activeElement.id;
-  const styles = state.styles.map((style, index) => slotElement(index + 1, style, "Style"));
-  if (styles.length < MOST_STYLES) styles.push(slotElement(styles.length + 1, null, styles.length ? "Another style" : "Style"));
-  $("#slots").replaceChildren(slotElement(0, state.content, "Content"), ...styles);
-  document.getElementById(focused)?.focus();
+let additions = 0;
+export function add(list, files, at, count = 1) {
+  const refusals = [];
+  const send = async () => {
+    const pictures = [];
+    for (const file of await files)
+      if (list === "photos" && isCube(file)) refusals.push(`${file.name}: a .cube file is not a picture; it can be the style.`);
+      else await upload(file).then((picture) => pictures.push(picture), (error) => refusals.push(`${error.message}.`));
+    await change("kept");
+    return pictures;
+  };
+  const apply = (pictures) => {
+    if (pictures.length) refusals.push(...place(list, pictures, at, count));
+    ui.errors[list] = refusals.join(" ");
+  };
+  // Adding at the end is right whatever has happened meanwhile. Replacing is not.
+  const replaced = () => state.order[list].slice(at, at + count).map(({ id }) => id);
+  const unused = (pictures) => (ui.errors[list] = [...refusals, ...pictures.map(({ name }) => `${name} came after a later choice, so it is only under Kept.`)].join(" "));
+  if (at === undefined) later(`${list} new ${additions++}`, send, apply);
+  else later(count === 1 ? `${list} ${at}` : list, send, apply, replaced, unused);
 }
 
-// A restarted server no longer has the pictures that this tab remembers.
-export async function forgetLostPictures() {
-  const known = (picture) => picture && request(`pictures/${picture.id}/about`).catch(() => null);
-  state.content = await known(state.content);
-  state.styles = (await Promise.all(state.styles.map(known))).filter(Boolean);
+export const replaceAll = (list, files) => add(list, files, 0, Infinity);
+
+// Files that were dropped or pasted on no slot.
+export function receive(files) {
+  const list = files.every(isCube) ? "styles" : "photos";
+  if (state.order[list].length || files.some(isRecipe)) redraw({ offered: files });
+  else replaceAll(list, files);
 }
 
-function take(event, files) {
-  event.preventDefault();
-  const aimed = event.target.closest?.(".slot")?.dataset.slot;
-  fill(aimed ? Number(aimed) : state.content && files.length < 2 ? 1 : 0, files);
+export function Offer() {
+  const files = ui.offered, several = files.length > 1, recipe = files.some(isRecipe), cube = files.some(isCube);
+  const choice = (text, act) => html`<button onClick=${(event) => (act(), closeDialog(event))}>${text}</button>`;
+  return html`<${Dialog} id="offer" title="Use ${several ? `${files.length} files` : files[0].name} as…" close=${() => redraw({ offered: null })}>
+    <div class="bar">
+      ${!recipe && !cube && choice(several ? "The photographs" : "The photograph", () => replaceAll("photos", files))}
+      ${!recipe && !cube && choice(several ? "More photographs" : "Another photograph", () => add("photos", files))}
+      ${!recipe && choice(several ? "The styles" : "The style", () => replaceAll("styles", files))}
+      ${!recipe && !cube && choice(several ? "More styles" : "Another style", () => add("styles", files))}
+      ${(recipe || !(several || cube)) && choice("The recipe", () => loadRecipe(recipe ? files.filter(isRecipe) : files))}
+      ${choice("Cancel", () => {})}
+    </div>
+  <//>`;
 }
 
-document.ondragover = (event) => event.preventDefault();
-document.ondrop = (event) => take(event, [...event.dataTransfer.files]);
-document.addEventListener("paste", (event) => event.clipboardData.files.length && take(event, [...event.clipboardData.files]));
+function weightOf(slot, index, styles) {
+  const share = Math.round((100 * slot.weight) / styles.reduce((sum, { weight }) => sum + weight, 0)) || 0;
+  return html`<label class="row weight" title="This style's share of the mixture">
+    <input type="range" min="0" max=${Math.max(4, slot.weight)} step="0.05" value=${slot.weight} aria-label="Weight of ${slot.name}"
+      onInput=${({ target }) => editAt(["styles", index, "weight"], target.valueAsNumber, true)} /><output>${share}%</output>
+  </label>`;
+}
 
-$("#examples").append(
-  ...EXAMPLES.map(([content, style, caption]) => {
-    const names = [`${content}.jpg`, `${style}.jpg`];
-    const load = async (name) => new File([await (await fetch(`examples/${name}`)).blob()], name);
-    const pictures = names.map((name) => element("img", { src: `examples/${name}`, alt: "" }));
-    return element("button", { onclick: async () => fill(0, await Promise.all(names.map(load))) }, ...pictures, element("span", {}, caption));
-  }),
-);
+function Slots({ list, noun }) {
+  const slots = state.order[list], more = (files) => add(list, files);
+  const slot = (each, index) => {
+    const take = (files) => add(list, files, index);
+    return html`<div class="slot" key=${index} ...${dropping(take)}>
+      <${FileButton} class="pick" id="${list}-${index}" multiple take=${take} aria-label="Replace the ${noun} ${each.name}" title="Replace">
+        ${each.id in kept.pictures ? html`<${Thumbnail} id=${each.id} />` : "Deleted"}
+      <//>
+      <button class="small" aria-label="Remove ${each.name}" title="Remove" onClick=${() => edit({ [list]: slots.toSpliced(index, 1) })}>×</button>
+      <span class="name" title=${each.name}>${each.name}</span>
+      ${list === "styles" && slots.length > 1 && weightOf(each, index, slots)}
+    </div>`;
+  };
+  const adding = [...ui.busy.keys()].some((name) => name.startsWith(list));
+  return html`<div class="slots" id=${list}>
+      ${slots.map(slot)}
+      <div class="slot" key="more" ...${dropping(more)}>
+        <${FileButton} class="pick" id="add-${list}" multiple take=${more}>${adding ? "Adding…" : `+ ${slots.length ? "Another" : "Your"} ${noun}`}<//>
+      </div>
+    </div>
+    <${Fault} id="${list}-error" text=${ui.errors[list] || problemAt([list])} />`;
+}
+
+export function Pictures() {
+  const mix = ({ target }) => (ui.errors.styles = place("styles", [kept.pictures[target.value]]).join());
+  return html`<h2>Photograph</h2><${Slots} list="photos" noun="photograph" />
+    <h2>Style</h2><${Slots} list="styles" noun="style or .cube" />
+    ${state.order.styles.length > 1 && html`<p class="hint">The sliders set each style's weight.</p>`}
+    ${state.order.styles.length > 0 && html`<div class="row"><select id="mix" aria-label="Mix in a built-in style" value="" onChange=${mix}>
+      <option value="">Mix in a built-in style…</option>${Object.keys(catalogue.styles).map((name) => html`<option>${name}</option>`)}
+    </select></div>`}`;
+}
+
+// With several photographs, choose the one in view.
+export function Chooser({ photos }) {
+  const button = (id, index) => html`<button key=${index} aria-label="Photograph ${index + 1}" aria-pressed=${index === photoIndex(photos)}
+    onClick=${() => show({ photo: index })}>${id in kept.pictures && html`<${Thumbnail} id=${id} />`}</button>`;
+  return photos.length > 1 && html`<div id="chooser" role="group" aria-label="The photograph in view">${photos.map(button)}</div>`;
+}
