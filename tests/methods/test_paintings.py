@@ -18,6 +18,7 @@ from cascade_style.ops.assignment import weak_transport
 from cascade_style.ops.columns import agreement, on_grid, stacked_cosine
 from cascade_style.ops.resample import blur, luma
 from cascade_style.ops.rows import group_sums
+from cascade_style.ops.specks import without_specks
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 CAT, TANGUY = example("cat", (144, 96)), example("tanguy", (114, 144))
@@ -220,12 +221,11 @@ def test_quilting_gives_a_soft_copy_of_the_style_its_detail_back(context):
     assert errors[0] < 0.7 * errors[1]
 
 
-def test_despeckle_takes_dots_and_leaves_strokes_and_grain():
+def test_specks_go_and_strokes_and_grain_stay():
     paint = 0.15 + 0.03 * torch.rand(1, 600, 520).expand(3, -1, -1).clone()
     paint[:, 100:102, 20:500] = paint[:, range(200, 400), range(200, 400)] = 0.8
     dotted = paint.clone()
     for top, left in ((20, 30), (303, 254), (500, 400)):  # The second is where four tiles meet.
         dotted[:, top : top + 3, left : left + 3] = 0.9
-    made = torch.from_numpy(cs.stylize(dotted, paint, cs.Despeckle()).pixels).permute(2, 0, 1)
-    assert (made - paint).abs().max() < 0.2 and (made - paint).abs().mean() < 1e-4
-    assert cs.stylize(dotted, paint, cs.Despeckle(above=600)).pixels[21, 31, 0] == pytest.approx(0.9, abs=1e-3)
+    error = (without_specks(dotted, 1.0) - paint).abs()
+    assert error.max() < 0.2 and error.mean() < 1e-4

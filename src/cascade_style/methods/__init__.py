@@ -4,7 +4,6 @@ from .analogy import Analogy
 from .chroma import Chroma
 from .color import Color
 from .cube import Cube
-from .despeckle import Despeckle
 from .even import Even
 from .fast import Distilled, Fast
 from .feedforward import AAMS, WCT, WCT2, AdaIN, Avatar, Linear
@@ -29,7 +28,6 @@ __all__ = [
     "Chroma",
     "Color",
     "Cube",
-    "Despeckle",
     "Distilled",
     "Even",
     "Fast",
