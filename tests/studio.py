@@ -23,6 +23,13 @@ from cascade_style.web.server import studio
 expect.set_options(timeout=30_000)
 
 
+def until(found, pause=lambda: time.sleep(0.02)):
+    deadline = time.monotonic() + 60
+    while not found():
+        assert time.monotonic() < deadline
+        pause()
+
+
 def ask(address, method, path, body=None, **headers):
     place = urlsplit(address)
     connection = http.client.HTTPConnection(place.netloc)
@@ -60,9 +67,8 @@ class Served:
         return {"id": self.json("POST", f"uploads/picture?name={name}", Path(name).read_bytes())["id"], "name": name}
 
     def ended(self, key):
-        while (record := self.json("GET", f"runs/{key}"))["status"] in ("waiting", "running"):
-            time.sleep(0.02)
-        return record
+        until(lambda: self.json("GET", f"runs/{key}")["status"] not in ("waiting", "running"))
+        return self.json("GET", f"runs/{key}")
 
 
 @pytest.fixture
@@ -150,8 +156,7 @@ class Person:
         self.page.route(pattern, lambda route: held.append(route))
 
         def release():
-            while not held:
-                self.page.wait_for_timeout(20)
+            until(lambda: held, lambda: self.page.wait_for_timeout(20))
             with self.page.expect_response(pattern):
                 self.page.unroute(pattern)
             self.page.wait_for_timeout(150)

@@ -8,7 +8,7 @@ import numpy as np
 from conftest import example, halves
 from PIL import Image
 from playwright.sync_api import expect
-from studio import Person, assert_remade
+from studio import Person, assert_remade, until
 
 import cascade_style as cs
 
@@ -77,8 +77,7 @@ def test_the_unpainted_rest_takes_the_unpainted_style_and_masks_can_be_loaded_ba
     page.click("#clear")
     for index in range(3):
         person.drop(f"#canvases figure:nth-child({index + 1})", str(picture).replace(".png", f"-mask-{index}.png"))
-    while person.painted() != [True, True, False]:
-        page.wait_for_timeout(20)
+    until(lambda: person.painted() == [True, True, False])
     page.click("#regions-done")
     person.run()
     assert np.abs(np.asarray(Image.open(person.remakes())) - pixels).mean() < 1
@@ -90,8 +89,7 @@ def test_regions_are_found_in_every_style_and_cancel_puts_back_the_old_ones(pers
     person.begin(styles=["s.png", "t.png"])
     page.click("#edit-regions")
     page.click("#find")
-    while person.painted() != [True] * 3:
-        page.wait_for_timeout(50)
+    until(lambda: all(person.painted()))
     person.drop("#regions h2", "t.png")
     person.sees("#regions-error", "Drop a mask on the picture")
     halves((10, 64)).save("narrow.png")

@@ -8,14 +8,13 @@ import shutil
 import stat
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 import pyvips
 from conftest import example
-from studio import Served, ask, assert_remade
+from studio import Served, ask, assert_remade, until
 
 from cascade_style.io.read import open_bytes
 from cascade_style.web import folder as data
@@ -157,8 +156,7 @@ def test_serve_opens_its_address_by_a_private_file_and_a_kill_loses_nothing(fold
             photo = json.loads(ask(address, "POST", "api/uploads/picture?name=c", Path("c.png").read_bytes())[1])
             order = {"photos": [{"id": photo["id"]}], "styles": [{"id": "ink"}], "stages": [{"recipe": "gatys"}]}
             assert ask(address, "POST", "api/runs", order | {"options": {"effort": 1000}})[0] == 200
-            while not Path("opened").exists():
-                time.sleep(0.02)
+            until(Path("opened").exists)
         finally:
             server.kill()
     assert Path("opened").read_text().strip() == (kept / "open.html").as_uri()
