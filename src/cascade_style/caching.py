@@ -18,23 +18,11 @@ def digest(text: str, *buffers: Any) -> str:
     return found.hexdigest()
 
 
-class _Evicting(LRUCache[Hashable, Any]):
-    evicted: Callable[[Any], None]
-
-    def popitem(self) -> tuple[Hashable, Any]:
-        key, value = super().popitem()
-        self.evicted(value)
-        return key, value
-
-
 class Cache(Generic[V]):
     """Keeps what was used last, up to a total size. Threads may share it, and a copy or a pickle of it is empty."""
 
-    def __init__(
-        self, most: float, size: Callable[[V], float] | None = None, evicted: Callable[[V], None] | None = None
-    ) -> None:
-        self._arguments, self._items, self._lock = (most, size, evicted), _Evicting(most, size), threading.Lock()
-        self._items.evicted = evicted or (lambda value: None)
+    def __init__(self, most: float, size: Callable[[V], float] | None = None) -> None:
+        self._arguments, self._items, self._lock = (most, size), LRUCache[Hashable, V](most, size), threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Cache, self._arguments

@@ -83,6 +83,12 @@ class Bench:
         painted = (photo for photo in order.photos if masks_of(photo, [], self.shelf))
         return self.run(order, next(painted, order.photos[0]), small=True)
 
+    def trial(self, order: Order) -> Run:
+        """As `checked`, for an order that has to have its pictures."""
+        if not (run := self.checked(order)):
+            raise StyleError("choose a photograph and a style")
+        return run
+
     def shares_a_table(self, order: Order, run: Run) -> bool:
         """Tell whether the photographs could all take one table of colours."""
         by_region = run.plan.content_mask or run.plan.options.auto_masks
@@ -95,8 +101,7 @@ class Bench:
 
     def preview(self, order: Order, side: int) -> bytes:
         """Return the first photograph, small. A slow recipe gives way to `fast`, `look`, or with regions `color`."""
-        if not (run := self.checked(order)):
-            raise StyleError("choose a photograph and a style")
+        run = self.trial(order)
         masked = run.plan.content_mask or run.plan.options.auto_masks
         quick = "fast" if not is_photographic(run.method) else "color" if masked else "look"
         recipe = run.method if isinstance(run.method, Distilled | Look | Color) else quick

@@ -143,7 +143,7 @@ class Making:
     def _make_all(self, stages: StageCache) -> None:
         """A photograph that fails does not stop the others."""
         bench, order, restated = self._bench, self.record.order, None
-        if order.one_look and (trial := bench.checked(order)) and bench.shares_a_table(order, trial):
+        if order.one_look and bench.shares_a_table(order, bench.trial(order)):
             restated = cache(partial(self._restated, bench.one_table(order, self._heed)))
         alone = len(order.photos) == 1
         for index, photo in enumerate(order.photos):

@@ -39,8 +39,7 @@ class Runs:
 
     def submit(self, order: Order) -> Making:
         """An order that has been run, or is about to be, gets that run again. So a double click makes one."""
-        if not (trial := self._bench.checked(order)):
-            raise StyleError("choose a photograph and a style")
+        trial = self._bench.trial(order)
         with self._lock:
             for run in self.all.values():
                 sound = (run.record.is_active and not run.stop_as) or run.record.status == "done"

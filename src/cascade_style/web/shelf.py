@@ -24,7 +24,6 @@ from .order import Stored
 
 MAX_UPLOAD = 200_000_000
 THUMBNAIL_SIDE, SMALL_SIDE = 320, 1280
-EXAMPLES = {path.stem: path for path in sorted(Path(__file__).with_name("examples").glob("*.jpg"))}
 _MOST_OPEN, _MOST_SMALL = 3, 24
 Kind = Literal["picture", "cube", "mask"]
 
@@ -46,7 +45,7 @@ def plain(text: str) -> str:
 
 def _face(cube: Cube) -> Source:
     """A .cube file is shown by what it makes of an example."""
-    return stylize(EXAMPLES["palace"], cube, size=640).as_source()
+    return stylize(Path(__file__).with_name("examples") / "palace.jpg", cube, size=640).as_source()
 
 
 class Entry(Stored):

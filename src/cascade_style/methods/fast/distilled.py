@@ -24,6 +24,7 @@ from .palette import Palette
 from .style import grain_of
 
 _SAMPLES, _DITHER, _MIDDLE_SIDE = 4096, 0.07, 1408
+_PRINT_SIDE = 2 * _MIDDLE_SIDE
 _PLAIN = 0.02, 0.006
 """The mean step between near pixels, in a textured place and in a plain one."""
 _SMOOTH = 0.07, 0.03
@@ -124,7 +125,7 @@ class Distilled(Fast):
 
     def _sketch_side(self, size: Size) -> int:
         """A print has a sketch of middle size too."""
-        return _MIDDLE_SIDE if max(size) > 2 * _MIDDLE_SIDE else SKETCH_SIDE
+        return _MIDDLE_SIDE if max(size) > _PRINT_SIDE else SKETCH_SIDE
 
     def _sketched(self, job: Job, context: Context) -> Tensor:
         """A sketch loses its grain, which would be enlarged into specks."""
@@ -132,7 +133,7 @@ class Distilled(Fast):
 
     def paint(self, job: Job, context: Context) -> Tensor:
         pixels = super().paint(job, context)
-        return without_specks(pixels, job.style_share) if self.sketch and max(job.size) > 2 * _MIDDLE_SIDE else pixels
+        return without_specks(pixels, job.style_share) if self.sketch and max(job.size) > _PRINT_SIDE else pixels
 
     def _decoded_by(self, net: Student, start: Tensor, plain: Tensor, palette: Palette, forward: Pass) -> Tensor:
         context, main = forward.context, max(forward.matches[0].exemplars, key=lambda exemplar: exemplar.weight)
