@@ -2,15 +2,19 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 import pytest
 import torch
+from cachetools import LRUCache, cached
 from hypothesis import settings
 from PIL import Image
 
 import cascade_style as cs
 from cascade_style.cli import main
+from cascade_style.kernels.dispatch import rounds
+from cascade_style.nn.dino import Dino, Seen
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -19,12 +23,11 @@ settings.register_profile("quick", derandomize=True, max_examples=20, deadline=N
 settings.load_profile("quick")
 
 
-def recipes(names):
-    """Run a test on each recipe. For the slow ones, and those that vary another, leave that to `make test-all`."""
-    slow = ("aams", "analogy", "nnst", "strotss", "sst", "semantic", "parallelnet")
-    variants = ("contextual-photo", "deep-photo-plus", "photo-wct-fast")
-    marked = [pytest.param(x, marks=[pytest.mark.slow] * x.startswith(slow + variants)) for x in names]
-    return pytest.mark.parametrize("recipe", marked)
+def recipes(names, usual=("art", "fast", "look", "photo", "color", "gatys", "adain", "deep-photo")):
+    """Run a test on each recipe: in `make test` on the usual ones, and in `make test-all` on the rest."""
+    return pytest.mark.parametrize(
+        "recipe", [pytest.param(x, marks=[pytest.mark.slow] * (x not in usual)) for x in names]
+    )
 
 
 def in_process(code, **environment):
@@ -59,6 +62,15 @@ def masked_job(ours, theirs):
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
+
+
+_seen = cached(LRUCache(200), lambda _, x: (x.shape, x.numpy().tobytes(), rounds()), Lock())(Dino.forward)
+
+
+@pytest.fixture(autouse=True)
+def dino_remembers(monkeypatch):
+    """Most tests show DINOv2 the same few pictures, and that would be half of their time."""
+    monkeypatch.setattr(Dino, "forward", lambda net, x: Seen(*(part.clone() for part in _seen(net, x))))
 
 
 @pytest.fixture

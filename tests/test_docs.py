@@ -62,6 +62,7 @@ def test_the_reference_is_up_to_date_and_describes_every_setting():
     assert not re.search(r"\|  \|$", text, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_the_manuals_scripts_learn_and_its_service_answers(folder):
     shutil.copytree(ROOT / "examples", "examples")
     gatys, training, service, _ = (

@@ -8,10 +8,10 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       matrix:
-        target: [test, test-lowest, test-newest]
+        target: [test-all, test-lowest, test-newest]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

@@ -49,6 +49,8 @@ from .methods import Analogy as Analogy
 from .methods import Avatar as Avatar
 from .methods import Chroma as Chroma
 from .methods import Color as Color
+from .methods import Comb as Comb
+from .methods import Despeckle as Despeckle
 from .methods import Distilled as Distilled
 from .methods import Fast as Fast
 from .methods import Flatten as Flatten

@@ -81,6 +81,7 @@ def test_every_option_is_a_keyword_in_the_signatures():
         assert options <= set(inspect.signature(call).parameters)
 
 
+@pytest.mark.slow
 def test_it_works_under_the_callers_modes_from_the_first_call_and_leaves_torch_as_it_was(folder):
     code = """
 import asyncio, random, numpy as np, torch

@@ -119,7 +119,7 @@ def test_ctrl_c_saves_the_picture_so_far_under_another_name(folder):
     assert not (folder / "out.png").exists()
 
 
-@recipes(["art", "photo", "strotss", "deep-photo", "wct >> cnnmrf"])
+@recipes(["art", "photo", "strotss", "deep-photo", "wct >> cnnmrf"], usual=["art"])
 def test_a_stopped_run_carries_on_to_the_same_picture(recipe, folder, monkeypatch):
     monkeypatch.setattr(Checkpoints, "interval", -1e9)
     steps, options = [], {"size": 170, "effort": 0.12, "output": "out.png", "auto_masks": recipe == "photo"}
@@ -217,6 +217,7 @@ def test_a_local_vgg19_file_is_used_at_any_scale_and_half_of_one_is_refused(fold
     assert "download it again" in refusal("run c.png s.png -o out.png --weights small.safetensors")
 
 
+@pytest.mark.slow
 def test_a_missing_extra_names_the_command_that_mends_it(folder):
     for module, line, extra in (
         ("av", "video v.mp4 s.png -o o.mp4", "video"),

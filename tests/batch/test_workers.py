@@ -76,6 +76,7 @@ def test_a_process_for_each_device_gives_the_local_pictures(shoot):
     assert_local_pictures()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 def test_a_forking_pool_works_after_an_earlier_run(shoot):
     Path("script.py").write_text(
@@ -97,6 +98,7 @@ def test_a_pool_that_breaks_stops_the_batch_with_one_line(shoot):
         run(executor=pool)
 
 
+@pytest.mark.slow
 def test_a_cluster_goes_on_without_one_worker_and_stops_without_the_last(shoot, monkeypatch):
     monkeypatch.setattr(clusters, "WORKERLESS_SECONDS", 2)
     with local_cluster(2) as cluster:
@@ -118,6 +120,7 @@ def impatient(monkeypatch):
         yield
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_its_scheduler_stops_with_one_line(shoot, monkeypatch, impatient):
     monkeypatch.setattr(clusters, "SILENT_SECONDS", 3)
     with local_cluster(processes=False, protocol="tcp://") as cluster:
@@ -127,6 +130,7 @@ def test_a_cluster_that_loses_its_scheduler_stops_with_one_line(shoot, monkeypat
     assert set(run()) == {"kept", "made"}
 
 
+@pytest.mark.slow
 def test_the_command_prints_nothing_else_then(folder, impatient):
     with local_cluster(0, processes=False, protocol="tcp://") as cluster:
         line = f"batch c.png s.png -o out --recipe color --cluster {cluster.scheduler_address}".split()

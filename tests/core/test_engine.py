@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import pytest
 import torch
-from conftest import bands, masked_job, picture
+from conftest import bands, masked_job, picture, recipes
 from torch.testing import assert_close
 
 import cascade_style as cs
@@ -82,8 +82,10 @@ def test_the_two_published_gram_losses_differ_by_a_quarter_of_the_channels_squar
         pytest.param(False, {}, marks=pytest.mark.slow),
         (True, {}),
         pytest.param(False, {"variety": 0.8}, marks=pytest.mark.slow),
-        (True, {"variety": 0.5, "stride": 3}),
-        (False, {"variety": 0.2, "tint": 0.7, "emphasis": 1.2, "enlarged_from": 150}),
+        pytest.param(True, {"variety": 0.5, "stride": 3}, marks=pytest.mark.slow),
+        pytest.param(
+            False, {"variety": 0.2, "tint": 0.7, "emphasis": 1.2, "enlarged_from": 150}, marks=pytest.mark.slow
+        ),
     ],
 )
 def test_tiled_gradient_equals_the_whole_one(masked, search):
@@ -253,7 +255,7 @@ def test_wct2_is_exact_without_a_transform_and_its_deepest_level_matters(job, co
     assert (cs.WCT2(encoder_levels=[4], decoder_levels=[]).run(job, context) - job.content.pixels).abs().mean() > 0.01
 
 
-@pytest.mark.parametrize("recipe", ["fast", "adain", "linear", "wct", "avatar", "aams"])
+@recipes(["fast", "adain", "linear", "wct", "avatar", "aams"])
 def test_a_decoder_in_tiles_gives_the_whole_picture_given_the_same_statistics(recipe):
     content, method = picture("palace", (512, 96), masks=bands("a", "b")), cs.load_recipe(recipe)
     job = cs.Job(content, (picture("cafe", (200, 160), masks=bands("b", "a")),), content)

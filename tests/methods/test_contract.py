@@ -119,6 +119,7 @@ def test_the_output_has_the_size_asked_for(width, height, size, recipe):
 BOXES = st.lists(st.tuples(st.integers(0, 45), st.integers(0, 35), st.integers(1, 30), st.integers(1, 30)), max_size=4)
 
 
+@pytest.mark.slow
 @few
 @given(BOXES, BOXES, st.sampled_from(["art", "fast", "photo", "wct", "strotss", "deep-obj-style"]))
 def test_any_painted_masks_give_a_picture(ours, theirs, recipe):

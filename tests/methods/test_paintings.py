@@ -16,9 +16,10 @@ from cascade_style.methods.optimize.gradient import Term, evaluate
 from cascade_style.ops import quilting
 from cascade_style.ops.assignment import weak_transport
 from cascade_style.ops.columns import agreement, on_grid, stacked_cosine
-from cascade_style.ops.resample import blur, luma
+from cascade_style.ops.resample import blur, luma, resize
 from cascade_style.ops.rows import group_sums
 from cascade_style.ops.specks import without_specks
+from cascade_style.ops.strokes import combed
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 CAT, TANGUY = example("cat", (144, 96)), example("tanguy", (114, 144))
@@ -207,7 +208,7 @@ def test_the_written_out_gradients_are_right():
 
     def value(x):
         rows = on_grid(x, (2, 3)).flatten(1).T
-        stacked = stacked_cosine(goals.split([2, 3], 1))(rows.split([2, 3], 1))
+        stacked = stacked_cosine(goals.split([2, 3], 1), torch.arange(6))(rows.split([2, 3], 1))
         return agreement(rows, centre, goals), stacked, *group_sums(rows, groups, torch.tensor([3]))
 
     assert torch.autograd.gradcheck(value, torch.randn(5, 5, 7).double().requires_grad_())
@@ -229,3 +230,32 @@ def test_specks_go_and_strokes_and_grain_stay():
         dotted[:, top : top + 3, left : left + 3] = 0.9
     error = (without_specks(dotted, 1.0) - paint).abs()
     assert error.max() < 0.2 and error.mean() < 1e-4
+
+
+def test_combing_joins_dots_along_an_edge_and_leaves_the_edge_sharp():
+    down, across = torch.meshgrid(torch.arange(64), torch.arange(64), indexing="ij")
+    stripes = (0.3 + 0.4 * ((down + across) // 8 % 2)).expand(3, -1, -1)
+    noise = 0.05 * torch.randn(64, 64)
+    error = (combed(stripes + noise) - stripes)[:, 8:-8, 8:-8]
+    assert error.std() < 0.8 * noise.std() < 0.5 * (blur(stripes, 1.5) - stripes).std()
+
+
+def test_an_overlay_raises_contrast_only_as_far_as_it_may(job, context):
+    def gain(most):
+        detail = cs.Overlay(detail=cs.Sharpen(amount=5, sigma=2), sigma=2, most_contrast=most).run(job, context)
+        return float((detail - blur(detail, 2)).std() / (job.content.pixels - blur(job.content.pixels, 2)).std())
+
+    assert 1.2 < gain(1.5) < 1.9 < 2.5 < gain(None)
+
+
+def test_what_follows_the_steps_is_kept_whole(job, context):
+    plain = cs.Optimize(loss=cs.TotalVariation(), sizes=64, steps=0, settled=32)
+    assert torch.equal(plain.changed(after=cs.Comb()).run(job, context), cs.Comb().run(job, context))
+
+
+@pytest.mark.parametrize("method", [cs.Quilt(), cs.Fast(swap=1)], ids=["quilt", "fast"])
+def test_the_joins_between_a_large_styles_samples_leave_no_lines(method, context):
+    style = cs.Picture(resize(torch.rand(3, 12, 12), (1400, 1400)).clamp(0, 1))
+    content = cs.Picture(blur(picture("palace", (96, 64)).pixels, 3))
+    made = method.run(cs.Job(content, (style,), content, style_scale=1400 / 96), context)
+    assert made[:, 8:-8, 8:-8].diff(n=2).abs().max() < 0.13

@@ -23,6 +23,11 @@ BUILD = {
 LOSSES = [name for name in nn.__all__ if name.endswith("Loss")]
 
 
+@pytest.fixture
+def dino_remembers():
+    """Here the network itself is tested."""
+
+
 def built(name, target=TARGETS):
     return BUILD.get(name, getattr(nn, name))(target)
 

@@ -151,6 +151,7 @@ class Walk:
         self.checks["result" if key else "preview"] += 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 1))))
 def test_what_is_shown_run_and_downloaded_always_agree(person, gate, seed):
     example("cat", (60, 40)).save("d.png"), example("cafe", (64, 51)).save("t.png")

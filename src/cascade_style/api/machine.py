@@ -9,7 +9,6 @@ from ..core.environment import BACKBONE_BYTES, TILE_PIXELS, Environment, seen_at
 from ..core.method import PICTURE_BYTES, Chain, Method, area, label, layers_of, working_size
 from ..errors import StyleError
 from ..io.sizes import Size, fitted
-from ..methods import Optimize
 from . import quota
 
 _NETWORKS, _PYTHON, _REGION = 0.5e9, 0.4e9, 28e6  # Bytes.
@@ -30,8 +29,8 @@ def _peak(method: Method, size: Size, tile_pixels: int) -> float:
     working, least = working_size(method, size), PICTURE_BYTES * math.prod(size)
     if isinstance(method, Chain):  # One stage runs at a time.
         return max(least, *(_peak(stage, working, tile_pixels) for stage in method.stages))
-    layers = method.levels(working)[-1].layers if isinstance(method, Optimize) else ()
-    seen = min(math.prod(working), seen_at_once(tile_pixels, layers)) if method.works_in_tiles(working) else 0
+    most = seen_at_once(tile_pixels, method.tiled_layers(working))
+    seen = min(math.prod(working), most) if method.works_in_tiles(working) else 0
     return max(least, method.footprint(working) + BACKBONE_BYTES * seen)
 
 

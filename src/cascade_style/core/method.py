@@ -86,6 +86,10 @@ class Method(Part):
         """Whether the networks see no more of the picture at once than the context's tiles allow."""
         return False
 
+    def tiled_layers(self, size: Size) -> list[str]:
+        """The backbone's layers that those tiles pass through. If all are shallow, the tiles are smaller."""
+        return []
+
     def run(self, job: Job, context: Context) -> Tensor:
         """Call `apply` with what all methods share: strength, working size, stored work, progress and the NaN check."""
         if job.strength == 0:

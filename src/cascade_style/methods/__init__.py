@@ -3,7 +3,9 @@
 from .analogy import Analogy
 from .chroma import Chroma
 from .color import Color
+from .comb import Comb
 from .cube import Cube
+from .despeckle import Despeckle
 from .even import Even
 from .fast import Distilled, Fast
 from .feedforward import AAMS, WCT, WCT2, AdaIN, Avatar, Linear
@@ -27,7 +29,9 @@ __all__ = [
     "Avatar",
     "Chroma",
     "Color",
+    "Comb",
     "Cube",
+    "Despeckle",
     "Distilled",
     "Even",
     "Fast",

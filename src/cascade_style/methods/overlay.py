@@ -1,6 +1,7 @@
 from dataclasses import replace
 from typing import ClassVar
 
+import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
@@ -9,7 +10,12 @@ from ..core.environment import Environment
 from ..core.job import Job
 from ..core.matching import correspond
 from ..core.method import AnyMethod, Method, cost
-from ..ops.resample import Size, blur, resize
+from ..ops.resample import Size, blur, luma, resize, size_of
+
+
+def _contrast(detail: Tensor) -> Tensor:
+    """Return a small map of how strong the detail is within a dozen pixels."""
+    return blur(F.avg_pool2d(luma(detail).abs_(), 8, ceil_mode=True), 1.5) + 1e-4
 
 
 class Overlay(Method):
@@ -27,8 +33,8 @@ class Overlay(Method):
     """How far the subject's focus, such as a face, is left as it is."""
     spare_plain: float = Field(0.0, ge=0, le=1)
     """How far a blank ground is, and the smooth parts of the subject."""
-    spare_blank: float | None = Field(None, ge=0, le=1)
-    """If given, how far a blank ground is, whatever `spare_plain` says."""
+    most_contrast: float | None = Field(None, gt=0, le=10)
+    """If given, the most contrast that the new detail may have in any place, as a multiple of the picture's own."""
     above: int = Field(0, ge=0)
     """Leave alone a picture whose long side is no more than this."""
     up_to: int = Field(0, ge=0)
@@ -36,7 +42,7 @@ class Overlay(Method):
 
     @property
     def _spares(self) -> bool:
-        return bool(self.spare_focus or self.spare_plain or self.spare_blank)
+        return bool(self.spare_focus or self.spare_plain)
 
     def _applies(self, size: Size) -> bool:
         return self.amount > 0 and self.above < max(size) <= (self.up_to or max(size))
@@ -62,6 +68,14 @@ class Overlay(Method):
     def works_in_tiles(self, size: Size) -> bool:
         return self._applies(size) and self.detail.works_in_tiles(size)
 
+    def _change(self, ours: Tensor, theirs: Tensor) -> Tensor:
+        if self.most_contrast is None:
+            change = theirs - ours
+            return change.sub_(blur(change, self.sigma))
+        ours, theirs = (blur(x, self.sigma).neg_().add_(x) for x in (ours, theirs))
+        share = (self.most_contrast * _contrast(ours) / _contrast(theirs)).clamp_(max=1)
+        return theirs.mul_(resize(share, size_of(ours), "bilinear")).sub_(ours)
+
     def apply(self, job: Job, context: Context) -> Tensor:
         if not self._applies(job.size):
             return job.content.pixels
@@ -69,9 +83,7 @@ class Overlay(Method):
         if self._spares:
             found = correspond(job, context)
             job = replace(job, correspondence=found)
-            blank = found.blank * (self.spare_plain if self.spare_blank is None else self.spare_blank)
-            plain = blank.maximum(self.spare_plain * found.smooth)
+            plain = self.spare_plain * found.blank.maximum(found.smooth)
             share = (1 - self.spare_focus * found.focus) * (1 - plain) ** 2
             amount = resize(amount * share, job.size, "bilinear")
-        change = self.detail.run(job, context) - job.content.pixels
-        return change.sub_(blur(change, self.sigma)).mul_(amount).add_(job.content.pixels)
+        return self._change(job.content.pixels, self.detail.run(job, context)).mul_(amount).add_(job.content.pixels)

@@ -13,7 +13,7 @@ from ..core.method import Method, area
 from ..ops.quilting import Source, cell_map, quilt
 from ..ops.resample import Size, resize, size_of, workable
 from ..ops.rows import as_rows
-from ..ops.tiles import sampler
+from ..ops.tiles import off_the_joins, sampler
 
 _MOST_PIXELS = 2_500_000
 """What all the styles may cover, in all their positions."""
@@ -53,10 +53,11 @@ class Quilt(Method):
         for exemplar in exemplars:
             offer = found.offers[exemplar.style].keys.cpu()
             planes = torch.cat([exemplar.pixels.cpu(), cell_map(size_of(offer), exemplar.size) + sum(map(len, keys))])
-            # A large style is sampled, as shrinking it would lose its finest brushwork.
-            planes = sampler(planes, _SAMPLE_SIDE) if planes[0].numel() > _MOST_PIXELS / 2 else planes
+            usable = torch.ones_like(planes[3:])
+            if usable.numel() > _MOST_PIXELS / 2:  # It is sampled, as shrinking it would lose its finest brushwork.
+                planes, usable = sampler(planes, _SAMPLE_SIDE), off_the_joins(exemplar.size, _SAMPLE_SIDE)[None]
             fitting = max(1, _MOST_PIXELS // (len(exemplars) * max(size_of(planes)) ** 2))
-            sources.append((Source(planes[:3], planes[3:]), TURNS[self.turns][:fitting]))
+            sources.append((Source(planes[:3], planes[3:], usable), TURNS[self.turns][:fitting]))
             keys.append(as_rows(offer))
         pixels = resize(job.content.pixels.cpu(), workable(job.size))
         quilted = quilt(pixels, sources, found.queries.cpu(), torch.cat(keys), self.rounds)

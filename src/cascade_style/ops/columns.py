@@ -43,23 +43,40 @@ def on_grid(x: Tensor, size: Size) -> Tensor:
     return _Pooled.apply(x, factor) if factor > 1 else resize(x, size, "bilinear")
 
 
+def _inverse_lengths(parts: Sequence[Tensor], weights: Sequence[float]) -> Tensor:
+    squares = [torch.linalg.vector_norm(x, dim=1).square() * weight for x, weight in zip(parts, weights, strict=True)]
+    return (torch.stack(squares).sum(0) + _TINY).rsqrt()
+
+
 class _Agreement(torch.autograd.Function):
-    """Fewer passes over memory than autograd would take."""
+    """Fewer passes over memory than autograd would take, for rows that come in parts, each with a weight in the length.
+
+    The parts are never joined: at a megapixel, each copy of a hypercolumn's layers is 700 MB.
+    """
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, centre: Tensor, goals: Tensor) -> Tensor:
-        rows = torch.sub(rows, centre, out=blank(rows, *rows.shape))
-        inverse = (torch.linalg.vector_norm(rows, dim=1).square() + _TINY).rsqrt()
-        agreement = torch.mul(rows, goals, out=blank(rows, *rows.shape)).sum(1) * inverse
-        ctx.save_for_backward(rows, goals, inverse, agreement)
+    def forward(
+        ctx: Any, goals: Sequence[Tensor], weights: Sequence[float], centre: Tensor | None, *parts: Tensor
+    ) -> Tensor:
+        if centre is not None:
+            parts = tuple(torch.sub(x, centre, out=blank(x, *x.shape)) for x in parts)
+        inverse = _inverse_lengths(parts, weights)
+        dots = (torch.mul(x, goal, out=blank(x, *x.shape)).sum(1) for x, goal in zip(parts, goals, strict=True))
+        agreement = inverse * sum(dots)
+        ctx.weights = weights
+        ctx.save_for_backward(inverse, agreement, *goals, *parts)
         return agreement.mean()
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        rows, goals, inverse, agreement = ctx.saved_tensors
-        scale = (inverse * gradient / len(rows))[:, None]
-        out = torch.mul(goals, scale, out=blank(rows, *rows.shape))
-        return out.addcmul_(rows, -scale * (agreement * inverse)[:, None]), None, None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        inverse, agreement, *saved = ctx.saved_tensors
+        scale = (inverse * gradient / len(inverse))[:, None]
+        along, count = -scale * (agreement * inverse)[:, None], len(ctx.weights)
+        found = [
+            torch.mul(goal, scale, out=blank(x, *x.shape)).addcmul_(x, along * weight)
+            for goal, x, weight in zip(saved[:count], saved[count:], ctx.weights, strict=True)
+        ]
+        return None, None, None, *found
 
 
 def agreement(rows: Tensor, centre: Tensor, goals: Tensor) -> Tensor:
@@ -70,41 +87,13 @@ def agreement(rows: Tensor, centre: Tensor, goals: Tensor) -> Tensor:
     >>> round(float(agreement(torch.tensor([[3.0, 0], [0, 2]]), torch.zeros(2), torch.tensor([[1.0, 0], [1, 0]]))), 3)
     0.5
     """
-    return _Agreement.apply(rows, centre, goals)
+    return _Agreement.apply([goals], [1.0], centre, rows)
 
 
-def _inverse_lengths(parts: Sequence[Tensor]) -> Tensor:
-    squares = [(torch.linalg.vector_norm(x, dim=1) / x.shape[1]).square() for x in parts]
-    return (torch.stack(squares).sum(0) + _TINY).rsqrt()
-
-
-class _StackedCosine(torch.autograd.Function):
-    """The layers are never joined: at a megapixel, each copy of them all is 700 MB."""
-
-    @staticmethod
-    def forward(ctx: Any, goals: Sequence[Tensor], theirs: Tensor, *parts: Tensor) -> Tensor:
-        ours = _inverse_lengths(parts)
-        dots = [
-            torch.mul(x, goal, out=blank(x, *x.shape)).sum(1) / x.shape[1] ** 2
-            for x, goal in zip(parts, goals, strict=True)
-        ]
-        cosines = torch.stack(dots).sum(0) * ours * theirs
-        ctx.goals = goals
-        ctx.save_for_backward(ours * theirs, -cosines * ours.square(), *parts)
-        return cosines.mean()
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        towards, along, *parts = ctx.saved_tensors
-        found = []
-        for x, goal in zip(parts, ctx.goals, strict=True):
-            scale = gradient / (len(x) * x.shape[1] ** 2)
-            out = torch.mul(goal, (scale * towards)[:, None], out=blank(x, *x.shape))
-            found.append(out.addcmul_(x, (scale * along)[:, None]))
-        return None, None, *found
-
-
-def stacked_cosine(goals: Sequence[Tensor]) -> Callable[[Sequence[Tensor]], Tensor]:
-    """Return the function that gives hypercolumns' mean cosine with these, each `(N, C)` layer over its width."""
-    inverse = _inverse_lengths(goals)
-    return lambda parts: _StackedCosine.apply(goals, inverse, *parts)
+def stacked_cosine(layers: Sequence[Tensor], chosen: Tensor) -> Callable[[Sequence[Tensor]], Tensor]:
+    """Return the function that gives hypercolumns' mean cosine with the chosen, each `(N, C)` layer over its width."""
+    goals, weights = [x[chosen] for x in layers], [1 / x.shape[1] ** 2 for x in layers]
+    inverse = _inverse_lengths(goals, weights)[:, None]
+    for goal, weight in zip(goals, weights, strict=True):
+        goal.mul_(inverse * weight)
+    return lambda parts: _Agreement.apply(goals, weights, None, *parts)

@@ -34,6 +34,8 @@ class Source(NamedTuple):
     pixels: Tensor
     cells: Tensor
     """`(1, H, W)`: each pixel's row in the table of keys."""
+    usable: Tensor
+    """`(1, H, W)`: 0 where no patch may have its centre."""
 
 
 def cell_map(grid: Size, size: Size) -> Tensor:
@@ -59,14 +61,15 @@ class _Atlas:
         height, self.width, top = sum(size[0] for size in sizes), max(size[1] for size in sizes), 0
         looks, colors = torch.zeros(height, self.width, CHANNELS), torch.zeros(height, self.width, 3)
         cells, barred = torch.zeros(height, self.width, dtype=torch.int32), torch.full((height, self.width), BARRED)
-        for (pixels, cell), turns in sources:
-            planes = torch.cat([_guide(pixels), _CONSISTENCY * _local(pixels), pixels, cell])
+        for (pixels, cell, usable), turns in sources:
+            planes = torch.cat([_guide(pixels), _CONSISTENCY * _local(pixels), pixels, cell, usable])
             for turn in turns:
                 x = turned(planes, turn).permute(1, 2, 0)
                 rows, columns = slice(top, top + len(x)), slice(x.shape[1])
                 looks[rows, columns, :6], colors[rows, columns] = x[..., :6], x[..., 6:9]
                 cells[rows, columns] = x[..., 9]
-                barred[rows, columns][_BORDER : -SIDE - _BORDER, _BORDER : -SIDE - _BORDER] = 0
+                inner = (slice(_BORDER, -SIDE - _BORDER),) * 2
+                barred[rows, columns][inner] = BARRED * (1 - x[..., 10].roll((-(SIDE // 2),) * 2, (0, 1))[inner])
                 top += len(x)
         self.looks, self.colors, self.barred = looks.flatten(0, 1), colors.flatten(0, 1), barred.flatten()
         self.cells, allowed = self.at_corners(cells.flatten()), (self.barred == 0).nonzero()[:, 0]

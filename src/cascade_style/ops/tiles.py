@@ -11,6 +11,7 @@ from torch import Tensor
 from .resample import Size
 
 ALIGNMENT = 16
+_ACROSS, _NEAR = 6, 8
 
 
 class Tile(NamedTuple):
@@ -58,9 +59,25 @@ def tiles(size: Size, pixels: int, margin: int) -> list[Tile]:
     return [Tile(*rows, *columns, margin) for rows in _cuts(size[0], height) for columns in _cuts(size[1], width)]
 
 
-def sampler(x: Tensor, side: int = 96, across: int = 6) -> Tensor:
+def _corners(length: int, side: int, across: int) -> list[int]:
+    """Return where the samples along one side begin, or none if it is short enough to be kept whole."""
+    spare = length - side
+    return [round(spare * (i + 0.5) / across) for i in range(across)] if spare > side * (across - 1) else []
+
+
+def sampler(x: Tensor, side: int = 96, across: int = _ACROSS) -> Tensor:
     """Return a small picture made of squares from all over a large one, for statistics at its own scale."""
     for dim in (1, 2):
-        if (spare := x.shape[dim] - side) > side * (across - 1):
-            x = torch.cat([x.narrow(dim, round(spare * (i + 0.5) / across), side) for i in range(across)], dim)
+        if corners := _corners(x.shape[dim], side, across):
+            x = torch.cat([x.narrow(dim, corner, side) for corner in corners], dim)
     return x
+
+
+def off_the_joins(size: Size, side: int) -> Tensor:
+    """Return 1 where the `sampler` of a picture of this size has no join near. A patch there brings no false line."""
+
+    def along(length: int) -> Tensor:
+        count = len(_corners(length, side, _ACROSS))
+        return (torch.arange(count * side) + _NEAR) % side >= 2 * _NEAR if count else torch.ones(length)
+
+    return along(size[0]).float().outer(along(size[1]).float())

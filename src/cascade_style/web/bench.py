@@ -80,7 +80,7 @@ class Bench:
         self._check_parts(order)
         if not (order.photos and order.styles):
             return None
-        painted = (photo for photo in order.photos if masks_of(photo, [], self.shelf))
+        painted = (photo for photo in order.photos if masks_of(photo, order.styles, self.shelf))
         return self.run(order, next(painted, order.photos[0]), small=True)
 
     def trial(self, order: Order) -> Run:

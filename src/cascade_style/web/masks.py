@@ -2,8 +2,10 @@
 
 import io
 import itertools
+from threading import Lock
 
 import numpy as np
+from cachetools import LRUCache, cached
 from PIL import Image, ImageColor, ImageDraw
 
 from ..core.regions import COLORS
@@ -54,6 +56,11 @@ def _drawn(slot: Slot, shelf: Shelf) -> Image.Image:
     return image
 
 
+def _paint_on(photo: Slot, styles: list[Slot], shelf: Shelf) -> tuple[object, ...]:
+    return shelf, *(slot.model_dump_json(exclude={"name", "weight"}) for slot in (photo, *styles))
+
+
+@cached(LRUCache(2), _paint_on, Lock())  # A check, a preview and a run all ask for the same.
 def masks_of(photo: Slot, styles: list[Slot], shelf: Shelf) -> list[bytes]:
     """Return the files of the photograph's mask and each style's, or none if the photograph is unpainted.
 

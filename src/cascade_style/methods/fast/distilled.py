@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial, reduce
 from typing import ClassVar, NamedTuple
 
@@ -9,11 +10,12 @@ from torch import Tensor
 from ...core.context import Context
 from ...core.job import Exemplar, Job
 from ...core.looks import skin
+from ...core.picture import Picture
 from ...nn.patch_bank import Search
 from ...nn.student import Student
 from ...ops.color import Curves
 from ...ops.moments import Affine, match_channels, moments, recoloring, transport
-from ...ops.resample import Size, blur, blur_within, luma, ramp, resize, size_of
+from ...ops.resample import Size, blur, blur_within, luma, ramp, resize, size_of, workable
 from ...ops.rows import as_map, as_rows
 from ...ops.sampling import few_of, pooled
 from ...ops.specks import without_specks
@@ -25,6 +27,8 @@ from .style import grain_of
 
 _SAMPLES, _DITHER, _MIDDLE_SIDE = 4096, 0.07, 1408
 _PRINT_SIDE = 2 * _MIDDLE_SIDE
+_FINER, _KEPT = 6, 0.8
+"""The size, in pixels, of the marks that calm places of a sketch may gain, and how far they keep broader ones."""
 _PLAIN = 0.02, 0.006
 """The mean step between near pixels, in a textured place and in a plain one."""
 _SMOOTH = 0.07, 0.03
@@ -76,6 +80,15 @@ def _curves(x: Tensor, palette: Palette, forward: Pass) -> Curves:
     return Curves.between(ours, theirs, _CURVES * forward.job.style_share)
 
 
+def _mean_steps(pixels: Tensor) -> Tensor:
+    return blur(F.avg_pool2d(steps_of(pixels), 2), 1.2)
+
+
+def _faces(pixels: Tensor, steps: Tensor) -> Tensor:
+    """Return, at half the size, what has the colour of skin and is smoother than hair."""
+    return skin(pixels[:, ::2, ::2]).mul_(ramp(steps, *_SMOOTH))
+
+
 def _up_to_edges(plain: Tensor, grey: Tensor) -> Tensor:
     """Return the plain places, and what is of their tone beside them."""
     sure = ramp(plain, 0.85, 1)  # Skin is only fairly plain.
@@ -119,9 +132,15 @@ class Distilled(Fast):
     def needs(self) -> set[str]:
         return {"student"}
 
-    @property
-    def _over_a_sketch(self) -> Fast:
-        return self.changed(palette=0, calm=False, sketch=False)
+    def _over(self, sketch: Picture, job: Job, context: Context) -> Tensor:
+        """Each pass adds contrast to the marks that it finds, so in skin and plain places it adds only finer ones."""
+        pixels = self.changed(palette=0, calm=False, sketch=False).paint(replace(job, content=sketch), context)
+        if not self.calm:
+            return pixels
+        small = job.content.resized(workable(job.size, SKETCH_SIDE / max(job.size), 16)).pixels
+        broad, steps = workable(job.size, 1 / _FINER), _mean_steps(small)
+        kept = resize(_KEPT * blur(ramp(steps, *_PLAIN).maximum(_faces(small, steps)), 1), broad, "bilinear")
+        return pixels.add_(resize((sketch.resized(broad).pixels - resize(pixels, broad)) * kept, job.size, "bilinear"))
 
     def _sketch_side(self, size: Size) -> int:
         """A print has a sketch of middle size too."""
@@ -161,11 +180,11 @@ class Distilled(Fast):
     def stylize(self, forward: Pass) -> Tensor:
         palette = forward.fitted("palette", lambda: Palette(forward, self.palette * forward.job.style_share))
         start = palette.on(forward.pixels, forward.shares)
-        steps = blur(F.avg_pool2d(steps_of(forward.pixels), 2), 1.2)
+        steps = _mean_steps(forward.pixels)
         plain = ramp(steps, *_PLAIN)
         x = self._decoded_by(forward.context.trained.net("student", Student), start, plain, palette, forward)
         spared = _BARE * palette.blank(plain, forward.shares)
-        faces = skin(forward.pixels[:, ::2, ::2]).mul_(ramp(steps, *_SMOOTH)) if self.calm else torch.zeros_like(plain)
+        faces = _faces(forward.pixels, steps) if self.calm else torch.zeros_like(plain)
         x.lerp_(start, resize(spared.maximum(_SPARED * faces), size_of(x), "bilinear"))
         x = _moved("end", self._anchored(x, start, plain), partial(recoloring, ridge=4e-4), palette, forward)
         if forward.shares is None:

@@ -11,6 +11,7 @@ from torch import Tensor
 from ...core.context import Context
 from ...core.job import Exemplar, Job
 from ...core.patch_bank import Reader, patch_bank
+from ...core.picture import Picture
 from ...nn.modes import full_precision
 from ...nn.patch_bank import PatchBank, Search
 from ...ops.moments import Affine, Moments, match_channels, transport
@@ -137,9 +138,8 @@ class Fast(FeedForward):
         curves = forward.fitted("curves", lambda: tone_curves(x, forward.matches[0], forward.job.style_share))
         return as_map(curves(as_rows(x)), x)
 
-    @property
-    def _over_a_sketch(self) -> "Fast":
-        return self.changed(sketch=False)
+    def _over(self, sketch: Picture, job: Job, context: Context) -> Tensor:
+        return self.changed(sketch=False).paint(replace(job, content=sketch), context)
 
     def _sketch_side(self, size: Size) -> int:
         return SKETCH_SIDE
@@ -153,4 +153,4 @@ class Fast(FeedForward):
         if not self.sketch or max(job.size) <= 2.5 * SKETCH_SIDE:
             return super().paint(job, context)
         sketch = job.content.with_pixels(resize(self._sketched(job, context), job.size).add_(job.content.pixels))
-        return self._over_a_sketch.paint(replace(job, content=sketch), context)
+        return self._over(sketch, job, context)

@@ -9,7 +9,7 @@ from ...nn.encoder import tap
 from ...nn.vgg import PoolingKind
 from ...ops.moments import Moments
 from ...ops.resample import resize
-from ...ops.tiles import sampler
+from ...ops.tiles import off_the_joins, sampler
 from .regions import moments_by_region
 
 _MOST_PIXELS = 1024 * 1024
@@ -26,7 +26,8 @@ def manageable(exemplar: Exemplar) -> Exemplar:
 
     def sampled() -> Picture:
         alpha, masks = exemplar.style.alpha, {label: cut(mask) for label, mask in exemplar.style.masks.items()}
-        return Picture(sampler(exemplar.pixels, _SAMPLE_SIDE), None if alpha is None else cut(alpha), masks)
+        shown = off_the_joins(exemplar.size, _SAMPLE_SIDE).to(exemplar.pixels.device)
+        return Picture(sampler(exemplar.pixels, _SAMPLE_SIDE), shown if alpha is None else shown * cut(alpha), masks)
 
     style = exemplar.style.remember(("sampled", exemplar.size), sampled)
     return exemplar._replace(style=style, size=style.size)

@@ -53,6 +53,8 @@ class Optimize(Method):
     """A method that each enlarged picture passes through before its steps, to mend it or add detail."""
     settled: int = Field(0, ge=0)
     """If not 0, the size from which those two add only fine detail, so that a larger picture keeps the look."""
+    after: AnyMethod | None = None
+    """A method that the picture passes through after each size's steps. What it adds is kept whole."""
     variable: AnyVariable = Field(default_factory=Pixels)
     """What is changed: pixels, paint, a pyramid, or a grid of colour maps."""
     optimizer: Literal["lbfgs", "adam", "rmsprop"] = "lbfgs"
@@ -81,6 +83,8 @@ class Optimize(Method):
             raise ValueError("sizes must rise")
         if self.variable.recolors and self.init != "content":
             raise ValueError("a grid of colour maps always starts from the content, so it takes no init")
+        if self.variable.recolors and self.after:
+            raise ValueError("a grid of colour maps hands on no picture, so it takes no after")
         return self
 
     @property
@@ -96,8 +100,13 @@ class Optimize(Method):
         return [self.between] if self.between else []
 
     @property
+    def _finisher(self) -> list[Method]:
+        return [self.after] if self.after else []
+
+    @property
     def _inner(self) -> list[Method]:
-        return self._starter + self._filler + [m for term in self.loss.terms.values() for m in term.methods]
+        of_losses = [method for term in self.loss.terms.values() for method in term.methods]
+        return self._starter + self._filler + self._finisher + of_losses
 
     @property
     def keeps_photograph(self) -> bool:
@@ -142,6 +151,7 @@ class Optimize(Method):
     def work(self, size: Size, context: Environment) -> float:
         first, *later = self.levels(size, context.steps)
         helpers = [(m, first) for m in self._starter] + [(m, level) for m in self._filler for level in later]
+        helpers += [(m, level) for m in self._finisher for level in (first, *later)]
         descents = sum(level.cost(context) for level in (first, *later))
         descents += corresponding_cost(size) * self._corresponds
         return descents + sum(cost(method, level.size, context) for method, level in helpers)
@@ -153,6 +163,9 @@ class Optimize(Method):
 
     def works_in_tiles(self, size: Size) -> bool:
         return self.levels(size)[-1].tiled and not self.variable.recolors
+
+    def tiled_layers(self, size: Size) -> list[str]:
+        return self.levels(size)[-1].layers
 
     def start(self, job: Job, context: Context) -> Tensor:
         """Return what `init` stands for, at the job's size."""
@@ -219,5 +232,6 @@ class Optimize(Method):
             value = level.descend(small, bound, descent, self.averaging, pooled, partial(offer, index, carried))
             carried = self.variable.handed_on(bound, value)
             del bound, descent, value
+            carried = self.after.run(small.after(carried), context) if self.after else carried
         assert carried is not None
         return carried

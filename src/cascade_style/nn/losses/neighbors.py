@@ -64,7 +64,7 @@ def column_error(
 ) -> Callable[[Mapping[str, Tensor]], Tensor]:
     """Return the function that gives 1 less the mean cosine of features of these sizes with the chosen rows."""
     if form == "stacked":
-        cosine = stacked_cosine([rows[k][chosen] for k in sizes])
+        cosine = stacked_cosine([rows[k] for k in sizes], chosen)
         return lambda features: 1 - cosine([as_rows(on_grid(features[k], grid)) for k in sizes])
     means, goals = {layer: x.mean(0) for layer, x in rows.items()}, {}
     for layer, x in rows.items():
