@@ -23,11 +23,14 @@ settings.register_profile("quick", derandomize=True, max_examples=20, deadline=N
 settings.load_profile("quick")
 
 
-def recipes(names, usual=("art", "fast", "look", "photo", "color", "gatys", "adain", "deep-photo")):
+def slow(*cases):
+    """Leave these cases to `make test-all`."""
+    return [pytest.param(case, marks=pytest.mark.slow) for case in cases]
+
+
+def recipes(names, usual=("art", "fast", "look", "photo", "color")):
     """Run a test on each recipe: in `make test` on the usual ones, and in `make test-all` on the rest."""
-    return pytest.mark.parametrize(
-        "recipe", [pytest.param(x, marks=[pytest.mark.slow] * (x not in usual)) for x in names]
-    )
+    return pytest.mark.parametrize("recipe", [name if name in usual else slow(name)[0] for name in names])
 
 
 def in_process(code, **environment):

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import EXAMPLES
+from conftest import EXAMPLES, slow
 from PIL import Image, ImageOps
 
 import cascade_style as cs
@@ -17,9 +17,10 @@ from docs.reference import PAGE, reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LONG = "recipes", "styles", "embedding-training", "photographs", "masks"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [slow(x)[0] if x.stem in LONG else x for x in PAGES], ids=lambda page: page.name)
 def test_a_pages_examples_run_and_its_links_lead_somewhere(page, folder, monkeypatch):
     Path("examples").mkdir()
     for path in EXAMPLES.glob("*.jpg"):

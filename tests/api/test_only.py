@@ -22,6 +22,7 @@ def test_the_rest_keeps_its_pixels_and_tints_nothing(recipe, content, style):
     assert np.abs(first.pixels - second.pixels)[LEFT].mean() < 0.01
 
 
+@pytest.mark.slow
 def test_a_subject_is_cut_along_its_outline_and_its_mask_can_be_given_back(command):
     y, x = np.ogrid[:240, :360]
     truth, head = ((y - 120) / 75) ** 2 + ((x - 170) / 90) ** 2 < 1, np.zeros((240, 360, 3), np.uint8)

@@ -176,6 +176,7 @@ def test_kernels_run_where_they_cannot_be_cached(folder):
     assert in_process(code, **only_there).returncode == 0
 
 
+@pytest.mark.slow
 def test_short_memory_gives_smaller_tiles_and_the_same_picture(content, style, monkeypatch):
     method, options = cs.Optimize(loss=cs.Gram(layers=["relu2_1"]), sizes=640, steps=2), {"size": 640, "device": "cpu"}
     roomy = cs.stylize(content, style, method, **options)
@@ -189,6 +190,7 @@ def test_what_cannot_fit_is_refused_with_a_size_that_would(refusal, monkeypatch)
     assert "would fit" in refusal("run c.png s.png -o out.png --size 6000")
 
 
+@pytest.mark.slow
 def test_it_works_offline_once_the_weights_are_cached_and_says_so_if_not(folder):
     weights_file("vgg16")
     code = (
@@ -231,6 +233,7 @@ def test_a_missing_extra_names_the_command_that_mends_it(folder):
         assert failed.stderr.strip().endswith(f'pip install ".[{extra}]"') and len(failed.stderr.splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_threads_do_not_disturb_each_other_or_the_global_generator(content, style):
     def run(recipe):
         return cs.stylize(content, style, recipe, effort=0.1).pixels

@@ -67,6 +67,7 @@ def at_the_third(action):
     return on_item
 
 
+@pytest.mark.slow
 def test_a_process_for_each_device_gives_the_local_pictures(shoot):
     from cascade_style.batch import run as batch
     from cascade_style.batch.executors import on_devices

@@ -99,6 +99,7 @@ def test_no_two_recipes_give_the_same_picture():
     assert len({quickly(CONTENT, STYLE, name, effort=0.04).pixels.tobytes() for name in names()}) == len(names())
 
 
+@pytest.mark.slow
 @few
 @given(st.lists(st.sampled_from(names()), min_size=2, max_size=2))
 def test_any_recipe_can_follow_any_other(chain):

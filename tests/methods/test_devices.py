@@ -51,7 +51,7 @@ def on_the_mock(recipe, **options):
     return pixels, waits
 
 
-@recipes(name for name in names() if not name.startswith("sst"))
+@recipes((name for name in names() if not name.startswith("sst")), usual=["art", "fast"])
 def test_another_device_gives_the_cpus_picture_and_never_waits_inside_a_step(recipe, elsewhere):
     table, options = cs.to_toml(cs.load_recipe(recipe)), {"effort": 0.03}
     if 'method = "optimize"' in table:  # Long enough to match patches again, and too short for rounding to grow.
@@ -63,6 +63,7 @@ def test_another_device_gives_the_cpus_picture_and_never_waits_inside_a_step(rec
     assert np.abs(pixels - cs.stylize(CONTENT, STYLE, recipe, device="cpu", **options).pixels).mean() < 0.005
 
 
+@pytest.mark.slow
 def test_masks_are_found_on_another_device(elsewhere):
     options = {"auto_masks": True, "keep_colors": True, "size": 96}
     pixels, _ = elsewhere("fast", **options)

@@ -144,6 +144,7 @@ def test_what_one_look_cannot_do_is_refused(more, cause, refusal):
     assert cause in refusal(f"batch c.png s.png -o out {more}")
 
 
+@pytest.mark.slow
 def test_a_strong_relighting_leaves_a_skys_noise_as_it_was():
     noisy = (PALACE + np.random.default_rng(0).normal(0, 0.004, PALACE.shape)).clip(0, 1)
     relit, sky = cs.stylize(noisy, GATE, "photo").pixels, np.s_[5:45, 190:370]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from conftest import bands, example, picture
+from conftest import bands, example, picture, slow
 from PIL import Image, ImageDraw, ImageOps
 
 import cascade_style as cs
@@ -34,7 +34,8 @@ def tinted(name, color):
 
 
 @pytest.mark.parametrize(
-    "case", ["astronaut-tanguy-art", "palace-church-art", "astronaut-tanguy-semantic", "cat-cafe-fast"]
+    "case",
+    ["astronaut-tanguy-art", "cat-cafe-fast", *slow("palace-church-art", "astronaut-tanguy-semantic")],
 )
 def test_a_picture_stays_close_to_the_approved_one(case):
     """To approve a change, run this with RENEW_GOLDEN=1 and look at the files."""
@@ -125,6 +126,7 @@ def test_specks_cost_on_a_face_and_strokes_do_not(context):
     assert plain == 0 and dots > 20 * lines
 
 
+@pytest.mark.slow
 def test_strength_runs_steadily_from_the_photograph():
     made = [cs.stylize(CAT, TANGUY, strength=strength, effort=0.3).pixels for strength in (0.05, 0.3, 0.6, 1)]
     changes = [np.abs(pixels - np.asarray(CAT) / 255).mean() for pixels in made]
@@ -189,6 +191,7 @@ def test_the_palette_ignores_proportions(job, context):
     )
 
 
+@pytest.mark.slow
 def test_matched_terms_give_the_same_gradient_in_tiles():
     content, found = picture("palace", (301, 275)), []
     job = cs.Job(content, (picture("cafe", (290, 290)),), content)

@@ -85,7 +85,7 @@ def test_what_shows_only_between_two_key_frames_is_painted():
     assert np.abs(grain_in(speckled(frames), frames).mean(2)).max() < 0.05 and len(CALLS) > 1
 
 
-@pytest.mark.parametrize(("recipe", "effort"), [("fast", 1), ("art", 0.3)])
+@pytest.mark.parametrize(("recipe", "effort"), [("fast", 1), pytest.param("art", 0.3, marks=pytest.mark.slow)])
 def test_recipes_are_steady_and_sharp(recipe, effort, folder):
     write("in.mp4", pan(6))
     cs.stylize_video("in.mp4", STYLE, recipe, output="out.mp4", effort=effort)
@@ -95,6 +95,7 @@ def test_recipes_are_steady_and_sharp(recipe, effort, folder):
     assert flicker[0] < 0.4 * flicker[1] and sharpness[0] > 0.85 * sharpness[1]
 
 
+@pytest.mark.slow
 def test_a_grade_is_fitted_on_the_whole_shot_and_renewed_at_a_cut():
     frames, stylizer = pan(20, 9), cs.Stylizer(STYLE, "color")
     made = np.stack(list(stylizer.frames([*frames, CAT, CAT])))
@@ -128,6 +129,7 @@ def test_a_cube_file_grades_every_frame_within_a_mask(folder):
     assert np.abs(pixels("out.mp4") - np.where(left[..., None], 191.25 - given / 2, given)).mean() < 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", ["subject", "background"])
 def test_only_follows_a_subject_between_the_frames_where_it_is_outlined(part, monkeypatch):
     frames, masks = crossing(14)

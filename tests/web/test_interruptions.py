@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from conftest import example, halves
 from playwright.sync_api import expect
 
@@ -13,6 +14,7 @@ def slow_run(person, gate):
     person.sees("#showing", "Running")
 
 
+@pytest.mark.slow
 def test_during_a_run_an_earlier_result_is_what_is_shown_and_downloaded(person, gate):
     page = person.page
     person.begin()
@@ -62,6 +64,7 @@ def test_a_cancelled_run_shows_no_other_picture_and_a_stopped_one_says_so(person
     person.remakes()
 
 
+@pytest.mark.slow
 def test_regions_outlast_a_reload_and_a_search_and_are_in_a_run_made_at_once(person):
     page = person.page
     person.begin()

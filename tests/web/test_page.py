@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 from conftest import example, halves
 from PIL import Image
 from playwright.sync_api import expect
@@ -56,6 +57,7 @@ def test_the_command_works_for_files_of_one_name_for_weights_and_for_a_result_as
     person.sees("#panes b", ["Photograph", "Result 2"])
 
 
+@pytest.mark.slow
 def test_the_unpainted_rest_takes_the_unpainted_style_and_masks_can_be_loaded_back(person):
     page = person.page
     for name, color in (("red.png", (200, 30, 30)), ("green.png", (30, 200, 30))):
@@ -83,6 +85,7 @@ def test_the_unpainted_rest_takes_the_unpainted_style_and_masks_can_be_loaded_ba
     assert np.abs(np.asarray(Image.open(person.remakes())) - pixels).mean() < 1
 
 
+@pytest.mark.slow
 def test_regions_are_found_in_every_style_and_cancel_puts_back_the_old_ones(person):
     page = person.page
     example("cafe", (64, 51)).save("t.png")
@@ -124,6 +127,7 @@ def test_several_photographs_take_one_look_and_come_in_one_file(person):
     assert len(list(Path("all").glob("*.cube"))) == 1
 
 
+@pytest.mark.slow
 def test_regions_of_several_photographs_do_not_spoil_each_other(person):
     page = person.page
     example("cat", (60, 40)).save("d.png")
@@ -143,6 +147,7 @@ def test_regions_of_several_photographs_do_not_spoil_each_other(person):
     assert person.painted() == [False, True]
 
 
+@pytest.mark.slow
 def test_a_cube_file_is_a_style_and_a_drop_never_replaces_one_unasked(person):
     page = person.page
     Path("negative.cube").write_text("LUT_1D_SIZE 2\n1 1 1\n0 0 0\n")
@@ -162,6 +167,7 @@ def test_a_cube_file_is_a_style_and_a_drop_never_replaces_one_unasked(person):
     assert np.array_equal(Image.open(person.remakes()), 255 - np.asarray(Image.open("c.png")))
 
 
+@pytest.mark.slow
 def test_a_cascade_is_edited_in_place_kept_from_a_look_and_loaded_from_a_result(person):
     page = person.page
     person.begin()
@@ -223,6 +229,7 @@ def test_the_keyboard_reaches_paints_and_leaves_the_regions(person):
     expect(page.locator("#divider")).to_have_attribute("aria-valuenow", "5")
 
 
+@pytest.mark.slow
 def test_on_a_phone_fingers_drag_pan_and_pinch_and_the_picture_stays_in_view(browser, served):
     person = Person(browser, served, **PHONE)
     page, screen = person.page, person.page.context.new_cdp_session(person.page)

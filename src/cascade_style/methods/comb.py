@@ -17,7 +17,7 @@ class Comb(Method):
 
     name: ClassVar[str] = "comb"
 
-    amount: float = Field(0.7, ge=0, le=1)
+    amount: float = Field(0.4, ge=0, le=1)
     """How far the grain is drawn out. The specks go in any case."""
     coarseness: float = Field(2.0, ge=1, le=16)
     """The size of that grain, in pixels. Finer detail is left as it is."""
