@@ -185,6 +185,13 @@ def test_short_memory_gives_smaller_tiles_and_the_same_picture(content, style, m
     assert "smaller tiles" in tight.notices[0] and np.abs(tight.pixels - roomy.pixels).mean() < 1e-4
 
 
+@pytest.mark.parametrize("turn", ["init", "between", "after"])
+def test_the_memory_of_an_optimisers_inner_methods_is_foreseen(turn):
+    hungry, size = cs.Smooth(kind="wls", work_size=0), (200, 200) if turn == "init" else (1500, 2000)
+    method = cs.Optimize(loss=cs.Gram(layers=["relu1_1"]), sizes=256, steps=0, **{turn: hungry})
+    assert method.footprint(size) == hungry.footprint(size)
+
+
 def test_what_cannot_fit_is_refused_with_a_size_that_would(refusal, monkeypatch):
     monkeypatch.setattr(machine, "free_memory", lambda device: 2e9)
     assert "would fit" in refusal("run c.png s.png -o out.png --size 6000")

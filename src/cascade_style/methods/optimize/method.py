@@ -15,7 +15,7 @@ from ...core.environment import Environment
 from ...core.job import Job
 from ...core.loss import AnyLoss, Loss
 from ...core.matching import AnyCues, Cues, correspond, corresponding_cost
-from ...core.method import AnyMethod, Method, cost
+from ...core.method import AnyMethod, Method, cost, working_size
 from ...core.store import State
 from ...nn.layers import forget_steps
 from ...nn.vgg import PoolingKind
@@ -148,18 +148,21 @@ class Optimize(Method):
                 break
         return levels
 
+    def _helpers(self, levels: list[Level]) -> list[tuple[Method, Size]]:
+        """Return each method that runs before or after a level's steps, with the size that it works on."""
+        turns = (self._starter, levels[:1]), (self._filler, levels[1:]), (self._finisher, levels)
+        return [(method, level.size) for methods, some in turns for method in methods for level in some]
+
     def work(self, size: Size, context: Environment) -> float:
-        first, *later = self.levels(size, context.steps)
-        helpers = [(m, first) for m in self._starter] + [(m, level) for m in self._filler for level in later]
-        helpers += [(m, level) for m in self._finisher for level in (first, *later)]
-        descents = sum(level.cost(context) for level in (first, *later))
-        descents += corresponding_cost(size) * self._corresponds
-        return descents + sum(cost(method, level.size, context) for method, level in helpers)
+        levels = self.levels(size, context.steps)
+        descents = sum(level.cost(context) for level in levels) + corresponding_cost(size) * self._corresponds
+        return descents + sum(cost(method, at, context) for method, at in self._helpers(levels))
 
     def footprint(self, size: Size) -> float:
-        return max(
-            level.footprint(self._history(3 * math.prod(level.size))) for level in self.levels(size)
-        ) + super().footprint(size)
+        levels = self.levels(size)
+        descents = max(level.footprint(self._history(3 * math.prod(level.size))) for level in levels)
+        helpers = (method.footprint(working_size(method, at)) for method, at in self._helpers(levels))
+        return max([descents + super().footprint(size), *helpers])
 
     def works_in_tiles(self, size: Size) -> bool:
         return self.levels(size)[-1].tiled and not self.variable.recolors
