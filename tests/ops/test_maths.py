@@ -17,7 +17,7 @@ from cascade_style.methods.optimize.descent import LBFGS, Adam
 from cascade_style.methods.smooth import solve_matting, weighted_least_squares
 from cascade_style.nn.decoder import high_bands
 from cascade_style.nn.losses.contextual import contextual
-from cascade_style.nn.losses.strotss import relaxed_transport, self_similarity
+from cascade_style.nn.losses.strotss import Pool, relaxed_transport, self_similarity
 from cascade_style.ops.local_affine import upsample_change
 from cascade_style.ops.lut import fit_lut
 from cascade_style.ops.matting import Laplacian
@@ -80,6 +80,18 @@ def test_strotss_terms_ignore_order_rotation_and_scale():
     rows, turn = torch.randn(30, 8), torch.linalg.qr(torch.randn(8, 8)).Q
     assert relaxed_transport(torch.cdist(rows, rows.flip(0))) < 1e-2
     assert_close(self_similarity(3 * rows @ turn), self_similarity(rows))
+
+
+def test_strotss_on_drawn_channels_has_the_whole_gradient_on_average():
+    pool, x = Pool.of(30 * torch.randn(200, 131)), torch.randn(64, 131).mul(10).requires_grad_()
+
+    def gradient(channels):
+        return torch.autograd.grad(pool.error(x, x.detach(), pool.columns[:64], 1.0, channels=channels), x)[0]
+
+    draws = [gradient(torch.randperm(128)[:64]) for _ in range(100)]
+    whole = gradient(None)
+    assert (draws[0] - whole).norm() > 0.2 * whole.norm()
+    assert (torch.stack(draws).mean(0) - whole).norm() < 0.07 * whole.norm()
 
 
 def test_products_with_their_own_gradients_equal_autograds():

@@ -45,6 +45,8 @@ class Strotss(Loss):
     """The paper's α is 16 times this at a long side of 64, and halves as the size doubles, down to 2."""
     samples: int = Field(512, ge=64, le=4096)
     """Hypercolumns compared at each step. Time grows with its square."""
+    channels: int | None = Field(None, ge=64)
+    """If given, covariances are compared on this many channels, drawn at each step. Time grows with its square."""
 
     @property
     def uses_masks(self) -> bool:
@@ -76,7 +78,9 @@ class Strotss(Loss):
             for x, c, region in zip(ours, originals, regions, strict=True):
                 pool = region.pool
                 s = pool.columns[_draw(None, len(pool.columns), samples, view.step, context)]
-                terms.append(pool.error(x, c, s, alpha, job.style_share))
+                few = min(self.channels or math.inf, len(pool.mean))
+                channels = _draw(None, len(pool.mean), int(few), view.step, context) if few < len(pool.mean) else None
+                terms.append(pool.error(x, c, s, alpha, job.style_share, channels))
             return torch.stack(terms).mean()
 
         return objective

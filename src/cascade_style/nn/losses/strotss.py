@@ -56,13 +56,29 @@ class Pool(NamedTuple):
         mean, centred = _spread(columns)
         return cls(columns, mean, moment_sums(centred)[1])
 
-    def error(self, x: Tensor, content: Tensor, style: Tensor, alpha: float, style_weight: float = 1.0) -> Tensor:
-        """Compare our hypercolumns with the content's at the same places, and with some of the pool's (Eq. 1)."""
+    def _covariance_error(self, centred: Tensor, channels: Tensor | None) -> Tensor:
+        if channels is None:
+            return gram_deviation(centred, self.covariance)
+        return gram_deviation(centred.index_select(1, channels), self.covariance[channels].index_select(1, channels))
+
+    def error(
+        self,
+        x: Tensor,
+        content: Tensor,
+        style: Tensor,
+        alpha: float,
+        style_weight: float = 1.0,
+        channels: Tensor | None = None,
+    ) -> Tensor:
+        """Compare our hypercolumns with the content's at the same places, and with some of the pool's (Eq. 1).
+
+        If `channels` are given, their covariances stand for all.
+        """
         structure = len(x) * (self_similarity(x) - self_similarity(content)).abs().mean()
         mean, centred = _spread(x)
         apart = (torch.cdist(x[:, :3], style[:, :3]).square().clamp(1e-5, 1e5) / 3).sqrt()
         palette = relaxed_transport(1 - cosines(x[:, :3], style[:, :3]) + apart)
-        moments = F.l1_loss(mean, self.mean) + gram_deviation(centred, self.covariance)
+        moments = F.l1_loss(mean, self.mean) + self._covariance_error(centred, channels)
         looks = relaxed_transport(1 - cosines(x, style)) + moments + 1 / max(alpha, 1) * palette
         return (alpha * structure + style_weight * looks) / (alpha + 2)
 
