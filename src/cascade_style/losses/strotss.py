@@ -70,16 +70,17 @@ class Strotss(Loss):
         regions = [self._region(match, job, context) for match in job.matches() if match.area >= _SMALLEST_REGION]
         content, alpha = extract(job.content.pixels, self.layers, context), self._alpha(job)
         samples, size = max(64, self.samples // len(regions)), job.size
+        width = len(regions[0].pool.mean)
+        few = self.channels or width
 
         def objective(view: View) -> Tensor:
             picked = torch.cat([_draw(r.where, math.prod(size), samples, view.step, context) for r in regions])
             ours = hypercolumns({layer: view[layer] for layer in content}, picked, size).split(samples)
             originals, terms = hypercolumns(content, picked, size).split(samples), []
+            channels = _draw(None, width, few, view.step, context) if few < width else None
             for x, c, region in zip(ours, originals, regions, strict=True):
                 pool = region.pool
                 s = pool.columns[_draw(None, len(pool.columns), samples, view.step, context)]
-                few = min(self.channels or math.inf, len(pool.mean))
-                channels = _draw(None, len(pool.mean), int(few), view.step, context) if few < len(pool.mean) else None
                 terms.append(pool.error(x, c, s, alpha, job.style_share, channels))
             return torch.stack(terms).mean()
 
